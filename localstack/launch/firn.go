@@ -1,0 +1,95 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Firn is a running `firn serve`.
+type Firn struct {
+	*Process
+	Addr     string // the Kafka listener, 127.0.0.1:PORT
+	HTTPAddr string // the HTTP listener, 127.0.0.1:PORT
+	DataDir  string // log.dirs
+	// ReadyIn is the time from the latest exec to the first good Metadata reply.
+	ReadyIn time.Duration
+
+	binary   string
+	settings []string
+}
+
+// BuildFirn builds the firn command into dir, passing flags such as "-race" to
+// `go build`. The working directory must be inside the module.
+func BuildFirn(ctx context.Context, dir string, flags ...string) (binary string, err error) {
+	binary, err = filepath.Abs(filepath.Join(dir, "firn"))
+	if err != nil {
+		return "", fmt.Errorf("build firn: %w", err)
+	}
+	cmd, err := Command(ctx, "go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"firn/cmd/firn"})...)
+	if err != nil {
+		return "", err
+	}
+	if err := runToEnd(cmd); err != nil {
+		return "", fmt.Errorf("build firn: %w", err)
+	}
+	return binary, nil
+}
+
+// StartFirn runs binary with its data in dir/data. Each setting is "key=value",
+// and replaces any earlier one with the same key.
+func StartFirn(ctx context.Context, binary, dir string, settings ...string) (*Firn, error) {
+	process, err := newProcess("firn", dir)
+	if err != nil {
+		return nil, err
+	}
+	process.mustExitZero = true
+	f := &Firn{Process: process, DataDir: filepath.Join(dir, "data"), binary: binary}
+	if f.Addr, err = process.reservePort(); err != nil {
+		return nil, err
+	}
+	if f.HTTPAddr, err = process.reservePort(); err != nil {
+		return nil, err
+	}
+	f.settings = []string{"listeners=PLAINTEXT://" + f.Addr, "log.dirs=" + f.DataDir, "http.listener=" + f.HTTPAddr}
+	if err := f.serve(ctx, settings); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Restart stops Firn if it is running, and starts it on the same ports and
+// data. Any settings are applied on top of those it had.
+func (f *Firn) Restart(ctx context.Context, settings ...string) error {
+	if err := f.Stop(); err != nil {
+		return err
+	}
+	return f.serve(ctx, settings)
+}
+
+func (f *Firn) serve(ctx context.Context, changes []string) error {
+	f.settings = override(f.settings, changes)
+	args := []string{"serve"}
+	for _, setting := range f.settings {
+		args = append(args, "--set", setting)
+	}
+	cmd, err := Command(context.WithoutCancel(ctx), f.binary, args...)
+	if err != nil {
+		return err
+	}
+	f.ReadyIn, err = f.start(ctx, cmd, func(ctx context.Context) error { return probeBroker(ctx, f.Addr) })
+	return err
+}
+
+// override applies changes to a list of "key=value" settings.
+func override(settings, changes []string) []string {
+	for _, change := range changes {
+		key, _, _ := strings.Cut(change, "=")
+		settings = slices.DeleteFunc(settings, func(s string) bool { return strings.HasPrefix(s, key+"=") })
+		settings = append(settings, change)
+	}
+	return settings
+}

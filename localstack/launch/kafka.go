@@ -1,0 +1,124 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// kafkaClusterID is arbitrary: any 16 bytes in base64.
+const kafkaClusterID = "Zmlybi1sb2NhbC1rYWZrYQ"
+
+// Kafka is a running Apache Kafka: one node that is broker and KRaft controller.
+type Kafka struct {
+	*Process
+	Addr    string // 127.0.0.1:PORT
+	DataDir string // log.dirs
+	// ReadyIn is the time from the latest exec to the first good Metadata
+	// reply. Formatting the data folder is not part of it.
+	ReadyIn time.Duration
+}
+
+// StartKafka runs Kafka with its data in dir/data. Each setting is "key=value",
+// and replaces any earlier one with the same key.
+func StartKafka(ctx context.Context, dir string, settings ...string) (*Kafka, error) {
+	process, err := newProcess("kafka", dir)
+	if err != nil {
+		return nil, err
+	}
+	k := &Kafka{Process: process, DataDir: filepath.Join(dir, "data")}
+	if k.Addr, err = process.reservePort(); err != nil {
+		return nil, err
+	}
+	controller, err := process.reservePort()
+	if err != nil {
+		return nil, err
+	}
+	settings = override([]string{
+		"process.roles=broker,controller",
+		"node.id=1",
+		"controller.quorum.voters=1@" + controller,
+		"controller.listener.names=CONTROLLER",
+		"listeners=PLAINTEXT://" + k.Addr + ",CONTROLLER://" + controller,
+		"log.dirs=" + k.DataDir,
+		"offsets.topic.replication.factor=1",
+		"transaction.state.log.replication.factor=1",
+		"transaction.state.log.min.isr=1",
+		"group.initial.rebalance.delay.ms=0",
+	}, settings)
+	if err := k.format(ctx, settings); err != nil {
+		return nil, fmt.Errorf("format Kafka's data folder: %w", err)
+	}
+	if err := k.serve(ctx); err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+// Restart stops Kafka if it is running, and starts it on the same ports and data.
+func (k *Kafka) Restart(ctx context.Context) error {
+	if err := k.Stop(); err != nil {
+		return err
+	}
+	return k.serve(ctx)
+}
+
+// KafkaTool prepares one of Kafka's command-line tools, named by its main
+// class, such as "org.apache.kafka.tools.TopicCommand". The JVM is tuned to
+// start quickly, not to run fast. Warnings go to standard error.
+func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, error) {
+	options := []string{
+		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+	}
+	classpath, err := kafkaClasspath(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return java(ctx, classpath, options, class, args...)
+}
+
+func (k *Kafka) configPath() string {
+	return filepath.Join(k.dir, "server.properties")
+}
+
+func (k *Kafka) format(ctx context.Context, settings []string) error {
+	if err := os.WriteFile(k.configPath(), []byte(strings.Join(settings, "\n")+"\n"), 0o644); err != nil {
+		return err
+	}
+	cmd, err := KafkaTool(ctx, "kafka.tools.StorageTool",
+		"format", "--ignore-formatted", "--cluster-id", kafkaClusterID, "--config", k.configPath())
+	if err != nil {
+		return err
+	}
+	return runToEnd(cmd)
+}
+
+func (k *Kafka) serve(ctx context.Context) error {
+	// The heap and collector that Kafka's own start script chooses.
+	options := []string{
+		"-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+		"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent",
+		"-Dorg.slf4j.simpleLogger.showDateTime=true",
+	}
+	classpath, err := kafkaClasspath(ctx)
+	if err != nil {
+		return err
+	}
+	cmd, err := java(context.WithoutCancel(ctx), classpath, options, "kafka.Kafka", k.configPath())
+	if err != nil {
+		return err
+	}
+	k.ReadyIn, err = k.start(ctx, cmd, func(ctx context.Context) error { return probeBroker(ctx, k.Addr) })
+	return err
+}
+
+func java(ctx context.Context, classpath string, options []string, class string, args ...string) (*exec.Cmd, error) {
+	// Java 17 takes its text encoding from the locale, which may be plain ASCII.
+	options = append(options, "-Dfile.encoding=UTF-8", "-cp", classpath, class)
+	return Command(ctx, "java", append(options, args...)...)
+}
