@@ -1,0 +1,129 @@
+package config
+
+import (
+	_ "embed"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// A refusal covers Kafka settings whose silent loss would mislead.
+type refusal struct {
+	// names are keys, or prefixes if they end in a dot.
+	names []string
+	// harmless is a value that asks for nothing. An empty value never does either.
+	harmless string
+	advice   string
+}
+
+const (
+	noLimits   = "quotas and connection limits are not supported yet; remove it, and set limits in a proxy or firewall"
+	noSecurity = "TLS and SASL are not supported yet; remove it, and keep the broker on a network that you trust"
+)
+
+var refusals = []refusal{
+	{names: []string{"zookeeper."},
+		advice: "Firn keeps its own metadata and cannot read ZooKeeper's; remove it and start with an empty log.dirs"},
+	{names: []string{"ssl.", "sasl.", "listener.name.", "delegation.token.", "security.providers", "principal.builder.class"},
+		advice: noSecurity},
+	{names: []string{"security.inter.broker.protocol"}, harmless: "PLAINTEXT",
+		advice: noSecurity},
+	{names: []string{"authorizer.class.name", "super.users", "allow.everyone.if.no.acl.found"},
+		advice: "ACLs are not supported yet, so every client may do everything; remove it, and keep the broker on a network that you trust"},
+	{names: []string{"create.topic.policy.class.name", "alter.config.policy.class.name"},
+		advice: "Firn cannot run Java classes, so the policy would not be enforced; remove it"},
+	{names: []string{"max.connections", "max.connections.per.ip", "max.connections.per.ip.overrides", "max.connection.creation.rate"}, harmless: "2147483647",
+		advice: noLimits},
+	{names: []string{"client.quota.callback.class", "quota.producer.default", "quota.consumer.default",
+		"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second",
+		"remote.log.manager.copy.max.bytes.per.second", "remote.log.manager.fetch.max.bytes.per.second"}, harmless: never,
+		advice: noLimits},
+	{names: []string{"remote.log.storage.manager.class.name", "rsm.config."},
+		advice: "Firn has its own tiered storage and cannot read a plugin's; remove it and set bucket.url"},
+	{names: []string{"bucket.max.lag.ms"},
+		advice: "not supported yet, as records reach the bucket only when their segment is sealed; remove it and bound the lag with log.roll.ms"},
+	{names: []string{"port", "host.name", "advertised.port", "advertised.host.name"},
+		advice: "use listeners and advertised.listeners, as in PLAINTEXT://host:9092"},
+	{names: []string{"log.message.timestamp.difference.max.ms"}, harmless: never,
+		advice: "use log.message.timestamp.before.max.ms and log.message.timestamp.after.max.ms"},
+	{names: []string{"config.providers", "config.providers."},
+		advice: "${...} is not expanded; remove it and give such values in FIRN_* variables"},
+	{names: []string{"cordoned.log.dirs"},
+		advice: "the one data folder takes every new partition; remove it"},
+}
+
+// Whole names rather than prefixes, so that a typo in one of them is still caught.
+//
+//go:embed ignored.txt
+var ignoredNames string
+
+func ignored(key string) bool {
+	return slices.Contains(strings.Fields(ignoredNames), key) || strings.HasPrefix(key, "rlmm.config.")
+}
+
+func refusalOf(key string) (refusal, bool) {
+	for _, r := range refusals {
+		for _, name := range r.names {
+			if key == name || strings.HasSuffix(name, ".") && strings.HasPrefix(key, name) {
+				return r, true
+			}
+		}
+	}
+	return refusal{}, false
+}
+
+// screen deals with the keys that Firn does not act on. It never repeats their values, which may be secrets.
+func (l *loader) screen() {
+	var unused []string
+	for _, key := range l.order {
+		a, s := l.given[key], brokerSettings[key]
+		r, refused := refusalOf(key)
+		switch {
+		case s != nil && !s.inert:
+		case refused && a.text != "" && !strings.EqualFold(a.text, r.harmless):
+			l.reject(a, "%s", r.advice)
+		case s != nil, refused, ignored(key):
+			unused = append(unused, key)
+		case a.rank == fromFile && !strings.Contains(key, ".") && strings.Trim(a.text, "=") == "":
+			// Not a typo but stray text, such as one line of a pasted private key.
+			l.problems = append(l.problems, a.origin+": is not key=value; remove the line or start it with #")
+		default:
+			l.reject(a, "%s", unknownBrokerKey(key, a.rank))
+		}
+	}
+	if len(unused) > 0 {
+		l.note("ignoring Kafka settings that have no meaning in Firn: %s", strings.Join(unused, ", "))
+	}
+}
+
+func unknownBrokerKey(key string, from rank) string {
+	var match string
+	switch s := topicSettings[key]; {
+	case s == nil:
+		names := slices.AppendSeq(strings.Fields(ignoredNames), maps.Keys(brokerSettings))
+		for _, r := range refusals {
+			names = append(names, r.names...)
+		}
+		match = nearest(key, slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, ".") }))
+	case s.broker == "":
+		return "is a topic setting with no broker default; set it on each topic"
+	default:
+		match = s.broker
+	}
+	if from == fromEnv {
+		match = envName(match)
+	}
+	return "unknown setting; the nearest is " + match
+}
+
+// nearest returns the name with the least edit distance from key. It sorts names, to break ties the same way each time.
+func nearest(key string, names []string) string {
+	const longest = 100 // The key may come from a client, and the work grows with its length.
+	key = strings.ToLower(key[:min(len(key), longest)])
+	slices.Sort(names)
+	return slices.MinFunc(names, func(a, b string) int {
+		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
+	})
+}

@@ -1,0 +1,123 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// Bucket says where history is kept and how long calls to it may take.
+type Bucket struct {
+	// URL is s3://name/prefix or file:///path.
+	URL              string
+	Endpoint, Region string
+	// Driver is "aws" or "minio" for an s3:// URL, and empty for a folder.
+	Driver        string
+	UploadTimeout time.Duration
+	// DeleteDelay is how long an object that nothing refers to is kept. It exceeds UploadTimeout.
+	DeleteDelay time.Duration
+}
+
+var errCredentials = errors.New("must not hold credentials; put them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+
+func folder() kind {
+	k := freeText()
+	k.accepts = "one path"
+	k.parse = func(text string) (string, error) {
+		paths := items(text)
+		switch {
+		case len(paths) == 0:
+			return "", errors.New("must name a folder")
+		case len(paths) > 1:
+			return "", errors.New("several data folders are not supported; name one, and join the disks with RAID or LVM")
+		case strings.HasPrefix(text, "~"):
+			return "", errors.New("~ is not expanded; write the full path")
+		}
+		return filepath.Abs(paths[0])
+	}
+	return k
+}
+
+func bucketURL() kind {
+	k := freeText()
+	k.accepts = "`s3://name/prefix`, `file:///path`"
+	k.parse = func(text string) (string, error) {
+		u, err := url.Parse(text)
+		switch {
+		case text == "":
+			return "", nil
+		case err != nil:
+		case u.User != nil:
+			return "", errCredentials
+		case u.RawQuery != "" || u.Fragment != "":
+			return "", errors.New("takes no ?options or #fragment; use bucket.endpoint and bucket.region, or write %3F and %23 in a path")
+		case u.Scheme == "s3" && u.Port() != "":
+			return "", errors.New("must start with the bucket's name; the server's address goes in bucket.endpoint")
+		case u.Scheme == "s3" && u.Host != "", u.Scheme == "file" && u.Host == "" && u.Path != "":
+			return u.String(), nil
+		}
+		return "", errors.New("must have the form s3://name/prefix or file:///absolute/path")
+	}
+	return k
+}
+
+func endpointURL() kind {
+	k := freeText()
+	k.accepts, k.free = "`http(s)://host:port`", false
+	k.parse = func(text string) (string, error) {
+		u, err := url.Parse(text)
+		switch {
+		case text == "":
+			return "", nil
+		case err == nil && u.User != nil:
+			return "", errCredentials
+		case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Host == "", u.RawQuery != "":
+			return "", errors.New("must have the form https://host:port or http://host:port")
+		}
+		return strings.TrimSuffix(u.String(), "/"), nil
+	}
+	return k
+}
+
+func (l *loader) logDir() string {
+	dir, err := filepath.Abs(l.text("log.dirs"))
+	if err != nil {
+		l.refuse("log.dirs", "%v; give an absolute path", err)
+	}
+	return dir
+}
+
+func (l *loader) bucket(logDir string) Bucket {
+	b := Bucket{
+		URL:           l.text("bucket.url"),
+		Endpoint:      l.text("bucket.endpoint"),
+		Region:        l.text("bucket.region"),
+		Driver:        l.text("bucket.driver"),
+		UploadTimeout: l.duration("bucket.upload.timeout.ms"),
+		DeleteDelay:   l.duration("bucket.delete.delay.ms"),
+	}
+	if b.URL == "" {
+		b.URL = (&url.URL{Scheme: "file", Path: filepath.ToSlash(filepath.Join(logDir, "bucket"))}).String()
+	}
+	switch {
+	case strings.HasPrefix(b.URL, "file:"):
+		// Whoever sets these believes that history leaves the machine.
+		for _, name := range []string{"bucket.endpoint", "bucket.region", "bucket.driver"} {
+			if l.text(name) != "" && l.valid("bucket.url") {
+				l.refuse(name, "has no effect while the bucket is a local folder; set bucket.url=s3://name/prefix, or remove it")
+			}
+		}
+	case b.Driver != "":
+	case b.Endpoint != "":
+		b.Driver = "minio"
+	default:
+		b.Driver = "aws"
+	}
+	if b.DeleteDelay <= b.UploadTimeout && l.valid("bucket.delete.delay.ms", "bucket.upload.timeout.ms") {
+		l.refuse("bucket.delete.delay.ms", "%d must exceed bucket.upload.timeout.ms (%d), or an upload in progress could be deleted as an orphan",
+			b.DeleteDelay.Milliseconds(), b.UploadTimeout.Milliseconds())
+	}
+	return b
+}

@@ -1,0 +1,171 @@
+package config
+
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	never = "9223372036854775807"
+
+	// The host is empty, a name, an IPv4 address, or an IPv6 address in brackets.
+	hostPortPattern = `(?:[\w.-]*|\[[\w:.%]+\]):\d+`
+	listenerPattern = `[\w-]+://` + hostPortPattern
+
+	noCompaction    = "Concerns compaction, which Firn does not have yet."
+	noRecompression = "Concerns recompression; batches are stored as sent."
+	noThrottling    = "Concerns moving replicas, and a cluster of one moves none."
+)
+
+// table defines every setting, in the order of the docs.
+var table = []*setting{
+	// The node.
+	{broker: "node.id", aliases: []alias{{name: "broker.id"}}, kind: int32From(0), def: "1", kafka: "none",
+		doc: "This node's id."},
+	{broker: "broker.rack", kind: freeText(), unset: "none",
+		doc: "The rack or zone that clients are told this node is in."},
+	{broker: "log.dirs", aliases: []alias{{name: "log.dir"}}, kind: folder(), def: "firn-data", kafka: "/tmp/kafka-logs",
+		doc: "The folder for all local data. A relative path starts at the working directory."},
+	{broker: "logger.level", kind: oneOf("debug", "info", "warn", "error"), def: "info",
+		doc: "The least severe messages that are logged."},
+
+	// The network.
+	{broker: "listeners", kind: listOf(shaped("NAME://host:port", listenerPattern)), def: "PLAINTEXT://127.0.0.1:9092", kafka: "PLAINTEXT://:9092",
+		doc: "Where clients connect. An empty host binds every interface, and port 0 takes a free port."},
+	{broker: "advertised.listeners", kind: listOf(shaped("NAME://host:port", listenerPattern)), unset: "as in listeners",
+		doc: "The address that clients of each listener are told to use. An empty host stands for this machine's name."},
+	{broker: "listener.security.protocol.map", kind: listOf(shaped("NAME:PROTOCOL", `[\w-]+\s*:\s*\w+`)), unset: "a listener's name is its protocol",
+		doc: "The protocol of each listener. Only PLAINTEXT listeners can be opened."},
+	{broker: "socket.request.max.bytes", kind: size(int32From(1)), def: "104857600",
+		doc: "The largest request that is read. A larger one closes its connection."},
+	{broker: "connections.max.idle.ms", kind: int64From(1).or("-1"), def: "600000",
+		doc: "How long a silent connection stays open; -1 for no limit."},
+	{broker: "fetch.max.bytes", kind: size(int32From(1024)), def: "57671680",
+		doc: "The most record bytes in one fetch reply. Its first batch is sent whatever its size."},
+	{broker: "max.incremental.fetch.session.cache.slots", kind: int32From(0), def: "1000",
+		doc: "How many fetch sessions are remembered."},
+	{broker: "http.listener", kind: bindAddress(), def: "127.0.0.1:9080",
+		doc: "Where /healthz and /readyz are served. Empty turns HTTP off."},
+	{broker: "http.pprof.enable", kind: boolean(), def: "false",
+		doc: "Serves Go's profiler under /debug/pprof/ on the HTTP listener."},
+
+	// The cluster.
+	{broker: "process.roles", kind: listOf(oneOf("broker", "controller")), def: "broker,controller",
+		doc: "Must include broker: every node serves clients."},
+	{broker: "controller.listener.names", kind: listOf(shaped("NAME", `[\w-]+`)), def: "CONTROLLER",
+		doc: "Listeners for traffic between nodes. A cluster of one has none, so they are not opened."},
+	{broker: "controller.quorum.voters", kind: listOf(shaped("id@host:port", `\d+@`+hostPortPattern)), unset: "a cluster of one",
+		doc: "May name only this node."},
+	{broker: "controller.quorum.bootstrap.servers", kind: listOf(shaped("host:port", hostPortPattern)), unset: "a cluster of one",
+		doc: "May name only this node."},
+
+	// Topics and producers.
+	{broker: "num.partitions", kind: int32From(1), def: "1",
+		doc: "Partitions of a topic that is created without a number."},
+	{broker: "default.replication.factor", kind: integer(kmsg.ConfigTypeInt, 1, math.MaxInt16).or("-1"), unset: "3, or every broker if fewer", kafka: "1",
+		doc: "Replicas of a topic that is created without a number."},
+	{broker: "auto.create.topics.enable", kind: boolean(), def: "true",
+		doc: "Lets a client create a topic by asking for its metadata."},
+	{broker: "delete.topic.enable", kind: boolean(), def: "true",
+		doc: "Lets clients delete topics."},
+	{broker: "producer.id.expiration.ms", kind: int32From(1), def: "86400000",
+		doc: "How long a partition remembers an idle producer, in order to recognise its retries."},
+
+	// The bucket and the disk.
+	{broker: "bucket.url", kind: bucketURL(), unset: "the folder bucket/ in log.dirs",
+		doc: "Where history is kept. Credentials come from the usual AWS variables, files and roles."},
+	{broker: "bucket.endpoint", kind: endpointURL(), unset: "AWS",
+		doc: "The address of an S3-compatible store such as MinIO."},
+	{broker: "bucket.region", kind: shaped("us-east-1", `[\w-]*`), unset: "left to the driver",
+		doc: "The bucket's region."},
+	{broker: "bucket.driver", kind: oneOf("aws", "minio"), unset: "minio with an endpoint, else aws",
+		doc: "The library that talks to an s3:// bucket: aws-sdk-go-v2 or minio-go."},
+	{broker: "bucket.upload.timeout.ms", kind: int32From(1), def: "600000",
+		doc: "How long one segment's upload may take before it is given up and tried again."},
+	{broker: "bucket.delete.delay.ms", kind: int64From(1), def: "1800000",
+		doc: "How long an object that nothing refers to is kept. Must exceed bucket.upload.timeout.ms."},
+	{broker: "cache.bytes", kind: size(int64From(0)).or("-1"), unset: "10% of the disk",
+		doc: "Disk space for chunks read back from the bucket."},
+	{broker: "disk.reserve.bytes", kind: size(int64From(16 << 20)).or("-1"), unset: "10% of the disk, from 16 MiB to 1 GiB",
+		doc: "Free space that producers may not use."},
+
+	// Topic settings, and the broker settings that are their defaults.
+	{topic: "segment.bytes", broker: "log.segment.bytes", kind: size(int32From(1024)), def: "1073741824",
+		doc: "The size at which a segment is sealed, and so can be uploaded."},
+	{topic: "segment.ms", broker: "log.roll.ms", aliases: []alias{{"log.roll.hours", hourMs}}, kind: int64From(1), def: "21600000", kafka: "604800000",
+		doc: "The age at which a segment is sealed, even if nothing more is written."},
+	{topic: "retention.ms", broker: "log.retention.ms", aliases: []alias{{"log.retention.minutes", minuteMs}, {"log.retention.hours", hourMs}}, kind: int64From(-1), def: "-1", kafka: "604800000",
+		doc: "How long records are kept in any tier; -1 for no limit."},
+	{topic: "retention.bytes", broker: "log.retention.bytes", kind: size(int64From(math.MinInt64)), def: "-1",
+		doc: "How much of each partition is kept, over all tiers; negative for no limit."},
+	{topic: "local.retention.ms", broker: "log.local.retention.ms", kind: int64From(-2), def: "86400000", kafka: "-2",
+		doc: "How long an uploaded segment also stays on local disk, space permitting; -1 for no limit, -2 to follow retention.ms."},
+	{topic: "local.retention.bytes", broker: "log.local.retention.bytes", kind: size(int64From(-2)), def: "-1", kafka: "-2",
+		doc: "The local size of a partition above which uploaded segments leave the disk; -1 for no limit, -2 to follow retention.bytes."},
+	{topic: "cleanup.policy", broker: "log.cleanup.policy", kind: listOf(oneOf("compact", "delete")).only("compaction is not supported yet", "delete", ""), def: "delete",
+		doc: "With delete, retention applies. Empty keeps every record, whatever retention.ms and retention.bytes say."},
+	{topic: "remote.storage.enable", kind: boolean(), def: "true", kafka: "false",
+		doc: "Uploads sealed segments. Turning it off stops uploads; what is in the bucket stays readable."},
+	{topic: "remote.log.copy.disable", kind: boolean(), def: "false",
+		doc: "Stops uploads, just as remote.storage.enable=false does."},
+	{topic: "sync.before.ack", broker: "log.sync.before.ack", kind: boolean(), def: "true", kafka: "no sync",
+		doc: "Answers acks=all only once the batch is synced to disk. With false, a power cut can lose acknowledged records."},
+	{topic: "flush.messages", broker: "log.flush.interval.messages", kind: int64From(1), def: never,
+		doc: "Any value below the default turns sync.before.ack on."},
+	{topic: "flush.ms", broker: "log.flush.interval.ms", aliases: []alias{{name: "log.flush.scheduler.interval.ms"}}, kind: int64From(0), def: never,
+		doc: "Any value below the default turns sync.before.ack on."},
+	{topic: "min.insync.replicas", broker: "min.insync.replicas", kind: int32From(1), unset: "a majority of the topic's replicas", kafka: "1",
+		doc: "The fewest replicas that must hold a batch before acks=all is answered."},
+	{topic: "max.message.bytes", broker: "message.max.bytes", kind: size(int32From(0)), def: "1048588",
+		doc: "The largest batch that is accepted, as sent."},
+	{topic: "message.timestamp.type", broker: "log.message.timestamp.type", kind: oneOf("CreateTime", "LogAppendTime"), def: "CreateTime",
+		doc: "Whether records carry the producer's time or the broker's."},
+	{topic: "message.timestamp.before.max.ms", broker: "log.message.timestamp.before.max.ms", kind: int64From(0), def: never,
+		doc: "How far a producer's timestamp may lie behind the broker's clock."},
+	{topic: "message.timestamp.after.max.ms", broker: "log.message.timestamp.after.max.ms", kind: int64From(0), def: "3600000",
+		doc: "How far a producer's timestamp may lie ahead of the broker's clock."},
+
+	// Topic settings of which Firn honours only the default.
+	{topic: "compression.type", broker: "compression.type", def: "producer",
+		kind: oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd").only("recompression is not supported yet, so choose the codec in the producer", "producer"),
+		doc:  "Batches keep the producer's codec."},
+	{topic: "max.decompressed.message.bytes", broker: "max.decompressed.message.bytes", def: "2147483639",
+		kind: size(int32From(1)).only("a limit on single decompressed records is not supported yet", "2147483639"),
+		doc:  "No limit can be set on a single decompressed record."},
+	{topic: "remote.copy.lag.ms", broker: "log.remote.copy.lag.ms", def: "0",
+		kind: int64From(-1).only("delaying uploads is not supported", "0"),
+		doc:  "A sealed segment is uploaded at once."},
+	{topic: "remote.log.delete.on.disable", def: "false",
+		kind: boolean().only("turning uploads off never deletes history, which only retention and DeleteRecords do", "false"),
+		doc:  "Turning uploads off never deletes history."},
+
+	// Topic settings that make no difference.
+	{inert: true, topic: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", kind: int64From(0), def: "86400000", doc: noCompaction},
+	{inert: true, topic: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", kind: int64From(0), def: "0", doc: noCompaction},
+	{inert: true, topic: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", kind: int64From(1), def: never, doc: noCompaction},
+	{inert: true, topic: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", kind: ratio(), def: "0.5", doc: noCompaction},
+	{inert: true, topic: "compression.gzip.level", broker: "compression.gzip.level", kind: integer(kmsg.ConfigTypeInt, 1, 9).or("-1"), def: "-1", doc: noRecompression},
+	{inert: true, topic: "compression.lz4.level", broker: "compression.lz4.level", kind: integer(kmsg.ConfigTypeInt, 1, 17), def: "9", doc: noRecompression},
+	{inert: true, topic: "compression.zstd.level", broker: "compression.zstd.level", kind: integer(kmsg.ConfigTypeInt, -131072, 22), def: "3", doc: noRecompression},
+	{inert: true, topic: "index.interval.bytes", broker: "log.index.interval.bytes", kind: size(int32From(0)), def: "4096",
+		doc: "Firn spaces index entries itself."},
+	{inert: true, topic: "segment.index.bytes", broker: "log.index.size.max.bytes", kind: size(int32From(4)), def: "10485760",
+		doc: "An index grows with its segment."},
+	{inert: true, topic: "segment.jitter.ms", broker: "log.roll.jitter.ms", aliases: []alias{{"log.roll.jitter.hours", hourMs}}, kind: int64From(0), def: "0",
+		doc: "Segments are sealed at segment.ms, not before."},
+	{inert: true, topic: "preallocate", broker: "log.preallocate", kind: boolean(), def: "false",
+		doc: "Firn lays out its files itself."},
+	{inert: true, topic: "file.delete.delay.ms", broker: "log.segment.delete.delay.ms", kind: int64From(0), def: "60000",
+		doc: "Reads in progress survive a segment's deletion without a delay."},
+	{inert: true, topic: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", kind: size(int64From(-1)), def: "-1",
+		doc: "Never delays an upload while remote.copy.lag.ms is 0."},
+	{inert: true, topic: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", kind: boolean(), def: "false",
+		doc: "A cluster of one has no other replica to elect."},
+	{inert: true, topic: "leader.replication.throttled.replicas", kind: throttledReplicas(), doc: noThrottling},
+	{inert: true, topic: "follower.replication.throttled.replicas", kind: throttledReplicas(), doc: noThrottling},
+	{inert: true, topic: "errors.deadletterqueue.group.enable", kind: boolean(), def: "false",
+		doc: "Concerns share groups, which Firn does not have."},
+}
+
+func throttledReplicas() kind { return listOf(shaped("partition:broker", `\d+:\d+|\*`)) }
