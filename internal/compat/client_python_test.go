@@ -1,0 +1,40 @@
+//go:build realparts
+
+package compat
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// kafkaPython is kafka-python 2.0.2, driven through testdata/python_client.py.
+type kafkaPython struct{ addr string }
+
+func (kafkaPython) String() string { return "kafka-python" }
+
+func (p kafkaPython) write(t *testing.T, topic, codec string, records []record) {
+	t.Helper()
+	p.call(t, "write", topic, map[string]any{"codec": codec, "records": records}, new(any))
+}
+
+func (p kafkaPython) read(t *testing.T, topic string, offset int64, n int) (records []record) {
+	t.Helper()
+	p.call(t, "read", topic, map[string]any{"offset": offset, "count": n}, &records)
+	return records
+}
+
+func (p kafkaPython) offsetsAt(t *testing.T, topic string, millis ...int64) (offsets []int64) {
+	t.Helper()
+	p.call(t, "offsets_at", topic, map[string]any{"millis": millis}, &offsets)
+	return offsets
+}
+
+func (p kafkaPython) call(t *testing.T, function, topic string, arguments map[string]any, result any) {
+	t.Helper()
+	input, err := json.Marshal(arguments)
+	require.NoError(t, err)
+	out := run(t, string(input), "python3", "testdata/python_client.py", function, p.addr, topic)
+	require.NoError(t, json.Unmarshal([]byte(out), result))
+}
