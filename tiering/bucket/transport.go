@@ -1,0 +1,91 @@
+package bucket
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+const (
+	defaultStallTimeout = 20 * time.Second
+	connectTimeout      = 5 * time.Second
+	// maxIdleConnections lets a replay and the uploads beside it reuse theirs.
+	maxIdleConnections = 64
+	idleTimeout        = 30 * time.Second
+)
+
+// transport fails a request that makes no progress while it is sent, while it
+// waits for its reply or while the reply is read. A slow request may take as
+// long as it needs.
+type transport struct {
+	base  *http.Transport
+	stall time.Duration
+}
+
+// newTransport speaks only HTTP/1.1: stores limit the speed of a connection, so
+// parallel requests must not share one.
+func newTransport(roots *x509.CertPool, stall time.Duration) *transport {
+	return &transport{stall: stall, base: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+		TLSHandshakeTimeout: connectTimeout,
+		MaxIdleConnsPerHost: maxIdleConnections,
+		IdleConnTimeout:     idleTimeout,
+		// Lets a store refuse a part before it is sent, where the SDK asks.
+		ExpectContinueTimeout: time.Second,
+		DisableCompression:    true,
+	}}
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	dog := newWatchdog(req.Context(), t.stall)
+	req = req.WithContext(dog.ctx)
+	if req.Body != nil && req.Body != http.NoBody {
+		req.Body = &sentBody{req.Body, dog}
+	}
+	resp, err := t.base.RoundTrip(req)
+	if err != nil {
+		err = dog.explain(err)
+		dog.close()
+		return nil, err
+	}
+	dog.pause()
+	resp.Body = &receivedBody{resp.Body, dog}
+	return resp, nil
+}
+
+// sentBody counts each read as progress: what was read before has been sent.
+type sentBody struct {
+	io.ReadCloser
+	dog *watchdog
+}
+
+func (b *sentBody) Read(p []byte) (int, error) {
+	b.dog.extend()
+	return b.ReadCloser.Read(p)
+}
+
+// receivedBody times only the waits for the store, not the pauses of its reader.
+type receivedBody struct {
+	io.ReadCloser
+	dog *watchdog
+}
+
+func (b *receivedBody) Read(p []byte) (int, error) {
+	b.dog.resume()
+	n, err := b.ReadCloser.Read(p)
+	b.dog.pause()
+	if err != nil && err != io.EOF {
+		err = b.dog.explain(err)
+	}
+	return n, err
+}
+
+func (b *receivedBody) Close() error {
+	defer b.dog.close()
+	return b.ReadCloser.Close()
+}
