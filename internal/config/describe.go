@@ -48,7 +48,7 @@ func (b *Broker) DescribeTopic(dyn Dynamic, overrides map[string]string, replica
 // minutes or hours appears under its name in milliseconds.
 func (b *Broker) DescribeBroker(dyn Dynamic) []Entry {
 	layers := b.layers(dyn, nil)
-	derived := map[string]string{"log.dirs": b.LogDir, "bucket.url": b.Bucket.URL, "bucket.driver": b.Bucket.Driver}
+	derived := map[string]string{"log.dirs": b.LogDir, "bucket.url": b.Bucket.URL}
 	var entries []Entry
 	for _, s := range table {
 		var def *string

@@ -13,7 +13,8 @@ type Bucket struct {
 	// URL is s3://name/prefix or file:///path.
 	URL              string
 	Endpoint, Region string
-	// Driver is "aws" or "minio" for an s3:// URL, and empty for a folder.
+	// Driver is "aws", "minio" or empty. The default depends on the endpoint,
+	// which the AWS environment may also supply, so it is chosen on opening.
 	Driver        string
 	UploadTimeout time.Duration
 	// DeleteDelay is how long an object that nothing refers to is kept. It exceeds UploadTimeout.
@@ -73,7 +74,7 @@ func endpointURL() kind {
 			return "", nil
 		case err == nil && u.User != nil:
 			return "", errCredentials
-		case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Host == "", u.RawQuery != "":
+		case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Host == "", u.RawQuery != "", strings.Trim(u.Path, "/") != "":
 			return "", errors.New("must have the form https://host:port or http://host:port")
 		}
 		return strings.TrimSuffix(u.String(), "/"), nil
@@ -101,19 +102,13 @@ func (l *loader) bucket(logDir string) Bucket {
 	if b.URL == "" {
 		b.URL = (&url.URL{Scheme: "file", Path: filepath.ToSlash(filepath.Join(logDir, "bucket"))}).String()
 	}
-	switch {
-	case strings.HasPrefix(b.URL, "file:"):
+	if strings.HasPrefix(b.URL, "file:") {
 		// Whoever sets these believes that history leaves the machine.
 		for _, name := range []string{"bucket.endpoint", "bucket.region", "bucket.driver"} {
 			if l.text(name) != "" && l.valid("bucket.url") {
 				l.refuse(name, "has no effect while the bucket is a local folder; set bucket.url=s3://name/prefix, or remove it")
 			}
 		}
-	case b.Driver != "":
-	case b.Endpoint != "":
-		b.Driver = "minio"
-	default:
-		b.Driver = "aws"
 	}
 	if b.DeleteDelay <= b.UploadTimeout && l.valid("bucket.delete.delay.ms", "bucket.upload.timeout.ms") {
 		l.refuse("bucket.delete.delay.ms", "%d must exceed bucket.upload.timeout.ms (%d), or an upload in progress could be deleted as an orphan",
