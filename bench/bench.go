@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"firn/localstack/launch"
+)
+
+// The scenarios other than the hot ones, which hotScenarios lists.
+const (
+	uploadScenario = "upload"
+	coldScenario   = "cold"
+	readyScenario  = "ready"
+)
+
+func scenarioNames() []string {
+	var names []string
+	for _, s := range hotScenarios() {
+		names = append(names, s.name())
+	}
+	return append(names, uploadScenario, coldScenario, readyScenario)
+}
+
+// bench is one invocation of the command.
+type bench struct {
+	options
+	workDir    string
+	firnBinary string
+	results    *results
+}
+
+func (b *bench) measure(ctx context.Context) (err error) {
+	withFirn := slices.Contains(b.brokers, firn)
+	if withFirn {
+		if b.firnBinary, err = launch.BuildFirn(ctx, b.workDir); err != nil {
+			return err
+		}
+	}
+	if err := b.measureHot(ctx); err != nil {
+		return err
+	}
+	for _, scenario := range []struct {
+		name     string
+		possible bool
+		measure  func(context.Context) error
+	}{
+		{uploadScenario, withFirn, b.measureUpload},
+		{coldScenario, withFirn, b.measureCold},
+		{readyScenario, true, b.measureReady},
+	} {
+		if scenario.possible && b.scenarios.MatchString(scenario.name) {
+			if err := scenario.measure(ctx); err != nil {
+				return fmt.Errorf("%s: %w", scenario.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// alternate calls measure for each run and side. Who goes first changes from
+// run to run, so that neither side always inherits the other's leftovers.
+func alternate[T any](runs int, sides []T, measure func(run int, side T) error) error {
+	sides = slices.Clone(sides)
+	for run := 1; run <= runs; run++ {
+		for _, side := range sides {
+			if err := measure(run, side); err != nil {
+				return err
+			}
+		}
+		slices.Reverse(sides)
+	}
+	return nil
+}
+
+// cost is what a piece of work took.
+type cost struct {
+	elapsed   time.Duration
+	brokerCPU time.Duration
+}
+
+// timed runs work against a broker. With -profiles and a label, it saves
+// Firn's CPU profile under that label.
+func (b *bench) timed(ctx context.Context, br *broker, label string, work func() error) (cost, error) {
+	// Earlier work must not be written back on this one's time.
+	syscall.Sync()
+
+	var c cost
+	measure := func() error {
+		began, cpu := time.Now(), br.CPU()
+		err := work()
+		c = cost{elapsed: time.Since(began), brokerCPU: br.CPU() - cpu}
+		return err
+	}
+	var err error
+	if br.name == firn && b.profileDir != "" && label != "" {
+		err = profile(ctx, br.httpAddr, b.profileDir, label, measure)
+	} else {
+		err = measure()
+	}
+	return c, err
+}
+
+// await polls until done reports true. It gives up with done's last error.
+func await(ctx context.Context, what string, done func() (bool, error)) error {
+	const patience = 5 * time.Minute
+	deadline := time.After(patience)
+	for {
+		ok, err := done()
+		if ok {
+			return nil
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return fmt.Errorf("wait for %s: %w", what, ctx.Err())
+		case <-deadline:
+			if err != nil {
+				return fmt.Errorf("waited %s for %s: %w", patience, what, err)
+			}
+			return fmt.Errorf("waited %s for %s", patience, what)
+		}
+	}
+}
+
+func progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, time.Now().Format(time.TimeOnly)+" "+format+"\n", args...)
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"compress/gzip"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/pprof"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func TestCheckerAcceptsOnlyTheRecordsProduced(t *testing.T) {
+	w := newWorkload(shape{partitions: 2}, 1)
+	record := func(partition int32, offset int64) *kgo.Record {
+		r := &kgo.Record{Partition: partition, Offset: offset, Value: make([]byte, valueBytes)}
+		w.fill(r.Value, partition, offset)
+		return r
+	}
+	damaged := record(0, 0)
+	damaged.Value[valueBytes-1]++
+
+	c := newChecker(&w)
+	require.ErrorContains(t, c.check(record(0, 1)), "offset 1 instead of 0")
+	require.ErrorContains(t, c.check(damaged), "wrong value")
+	require.ErrorContains(t, c.check(&kgo.Record{Value: record(1, 0).Value}), "wrong value")
+	require.ErrorContains(t, c.check(&kgo.Record{}), "wrong value")
+	for offset := range w.perPartition {
+		require.NoError(t, c.check(record(0, offset)))
+		require.NoError(t, c.check(record(1, offset)))
+	}
+	require.Zero(t, c.left)
+	require.ErrorContains(t, c.check(record(0, w.perPartition)), "more than")
+}
+
+func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
+	var r results
+	for _, rate := range []float64{900_000, 1_200_000, 3_000_000} {
+		r.add(row{"1x1m-sync", produceRate}, firn, rate)
+	}
+	r.add(row{"1x1m-nosync", produceRate}, kafka, 600_000)
+	r.add(row{"1x1m-sync", produceCPU}, firn, 2)
+	r.add(row{"1x1m-sync", produceCPU}, kafka, 1)
+	r.add(row{"1x1m-sync", consumeCPU}, firn, 2)
+	r.add(row{coldScenario, peakMemory}, firn, 301)
+	r.add(row{readyScenario, peakMemory}, firn, 50)
+
+	var out strings.Builder
+	report(&out, options{}, &r)
+	text := strings.Join(strings.Fields(out.String()), " ")
+	require.Contains(t, text, "1x1m-defaults produce, records/s 1,200,000 (900,000 to 3,000,000) 600,000 2.00")
+	require.Contains(t, text, "met 1x1m-sync produce, records/s 1,200,000 at least 1,000,000")
+	require.Contains(t, text, "MISSED 1x1m-sync produce, CPU s/GiB 2.00 at most 1.00")
+	require.Contains(t, text, "MISSED highest peak resident, MiB 301 under 300")
+	require.Len(t, targets(&r), 3)
+}
+
+func TestBadFlagsAreRefused(t *testing.T) {
+	for args, want := range map[string]string{
+		"-scenarios tepid": "matches none of: 1x16k-sync",
+		"-only other":      "use firn or kafka",
+		"-runs 0":          "at least 1",
+		"-size 5":          "between 1MiB",
+		"cold":             "unexpected argument",
+	} {
+		_, err := parseOptions(strings.Fields(args), io.Discard)
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestProfileEndsWithTheWork(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(pprof.Profile))
+	defer server.Close()
+	dir := t.TempDir()
+	require.NoError(t, profile(t.Context(), server.Listener.Addr().String(), dir, "idle", func() error { return nil }))
+
+	file, err := os.Open(filepath.Join(dir, "idle.pprof"))
+	require.NoError(t, err)
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	require.NoError(t, err)
+	content, err := io.ReadAll(unzipped)
+	require.NoError(t, err)
+	require.Contains(t, string(content), "nanoseconds")
+}

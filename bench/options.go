@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+type options struct {
+	runs           int
+	size, coldSize byteSize
+	warmUp         time.Duration
+	timeout        time.Duration
+	scenarios      *regexp.Regexp
+	brokers        []string
+	firnSettings   []string
+	profileDir     string
+	dir            string
+}
+
+func parseOptions(args []string, usage io.Writer) (options, error) {
+	o := options{size: 192 << 20, coldSize: 2 << 30}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(usage)
+	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario on each broker")
+	flags.Var(&o.size, "size", "`bytes` of values in each run")
+	flags.Var(&o.coldSize, "cold-size", "`bytes` of values in the cold replay")
+	flags.DurationVar(&o.warmUp, "warmup", 45*time.Second, "how long to warm Kafka's JVM up")
+	flags.DurationVar(&o.timeout, "timeout", time.Hour, "give up after this long")
+	scenarios := flags.String("scenarios", "", "run only the scenarios that match this `regexp`: "+strings.Join(scenarioNames(), " "))
+	only := flags.String("only", "", "measure just one `broker`: firn or kafka")
+	flags.Func("set", "a `key=value` setting for Firn; may be repeated", func(setting string) error {
+		o.firnSettings = append(o.firnSettings, setting)
+		return nil
+	})
+	flags.StringVar(&o.profileDir, "profiles", "", "save Firn's CPU profiles in this `folder`; profiling costs it a little CPU")
+	flags.StringVar(&o.dir, "dir", "", "keep data under this `folder`, on the disk to be measured (default the temporary folder)")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+
+	switch *only {
+	case "":
+		o.brokers = []string{firn, kafka}
+	case firn, kafka:
+		o.brokers = []string{*only}
+	default:
+		return o, fmt.Errorf("-only is %q; use firn or kafka", *only)
+	}
+	var err error
+	if o.scenarios, err = regexp.Compile(*scenarios); err != nil {
+		return o, fmt.Errorf("-scenarios: %w", err)
+	}
+	switch {
+	case !slices.ContainsFunc(scenarioNames(), o.scenarios.MatchString):
+		return o, fmt.Errorf("-scenarios %q matches none of: %s", *scenarios, strings.Join(scenarioNames(), " "))
+	case o.runs < 1:
+		return o, errors.New("-runs must be at least 1")
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q; see -help", flags.Arg(0))
+	}
+	return o, nil
+}
+
+// byteSize is a flag such as 256MiB.
+type byteSize int64
+
+func (s *byteSize) String() string { return humanize.IBytes(uint64(*s)) }
+
+func (s *byteSize) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil {
+		return err
+	}
+	if n < 1<<20 || n > 1<<50 {
+		return errors.New("must be between 1MiB and 1PiB")
+	}
+	*s = byteSize(n)
+	return nil
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"firn/localstack/launch"
+)
+
+const legend = `Scenarios are partitions x batch size. In "sync" both brokers sync before they
+acknowledge, in "nosync" neither does, and in "defaults" only Firn does. Only
+"upload" and "cold" use a bucket. CPU is the broker's, for each GiB of values.
+After kill -9 Kafka waits for its old session to expire (9 s by default).`
+
+func report(w io.Writer, opts options, r *results) {
+	if len(r.rows) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\nFirn beside Apache Kafka %s on %s\n", launch.KafkaVersion, hardware())
+	fmt.Fprintf(w, "Median (least to most) of %d runs, each of %s (cold: %s) in %d-byte values.\n%s\n\n",
+		opts.runs, &opts.size, &opts.coldSize, valueBytes, legend)
+
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "scenario\tmeasure\tFirn\tKafka\tFirn/Kafka")
+	line := func(at row, ours, theirs samples) {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", at.scenario, at.metric, ours, theirs, number(ours.median()/theirs.median()))
+	}
+	for _, s := range hotShapes() {
+		for _, metric := range []string{produceRate, produceCPU} {
+			ours := r.of(row{hotScenario{s, true}.name(), metric}, firn)
+			theirs := r.of(row{hotScenario{s, false}.name(), metric}, kafka)
+			if len(ours) > 0 && len(theirs) > 0 {
+				line(row{s.name + "-defaults", metric}, ours, theirs)
+			}
+		}
+	}
+	for _, at := range r.rows {
+		line(at, r.of(at, firn), r.of(at, kafka))
+	}
+	table.Flush()
+
+	fmt.Fprintln(w)
+	for _, t := range targets(r) {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s %s\n", t.verdict(), t.what, number(t.got), t.relation, number(t.bound))
+	}
+	table.Flush()
+}
+
+func hardware() string {
+	var memoryKiB uint64
+	_, _ = fmt.Sscan(procField("/proc/meminfo", "MemTotal"), &memoryKiB) // Shown as 0 if unknown.
+	return fmt.Sprintf("%d x %s, %s of memory, %s/%s, %s", runtime.NumCPU(), procField("/proc/cpuinfo", "model name"),
+		humanize.IBytes(memoryKiB<<10), runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
+
+func procField(path, name string) string {
+	content, _ := os.ReadFile(path) // A missing file has no fields.
+	for line := range strings.Lines(string(content)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return "unknown"
+}

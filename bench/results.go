@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+)
+
+// What is measured, named as in the report.
+const (
+	produceRate    = "produce, records/s"
+	produceCPU     = "produce, CPU s/GiB"
+	consumeRate    = "consume, records/s"
+	consumeCPU     = "consume, CPU s/GiB"
+	uploadCPU      = "produce and upload, CPU s/GiB"
+	replayRate     = "replay, MB/s"
+	connectionRate = "one connection, MB/s"
+	overMeasured   = "replay / one connection"
+	overNominal    = "replay / nominal 85 MB/s"
+	amplification  = "bytes downloaded / served"
+	readyFresh     = "fresh, s"
+	readyAfterKill = "after kill -9, s"
+	peakMemory     = "peak resident, MiB"
+)
+
+// row is one line of the report.
+type row struct{ scenario, metric string }
+
+// results holds every sample, with rows in the order first measured.
+type results struct {
+	rows    []row
+	samples map[row]map[string]samples
+}
+
+func (r *results) add(at row, brokerName string, value float64) {
+	if r.samples == nil {
+		r.samples = map[row]map[string]samples{}
+	}
+	if r.samples[at] == nil {
+		r.samples[at] = map[string]samples{}
+		r.rows = append(r.rows, at)
+	}
+	r.samples[at][brokerName] = append(r.samples[at][brokerName], value)
+}
+
+func (r *results) of(at row, brokerName string) samples { return r.samples[at][brokerName] }
+
+// samples are the runs of one measurement.
+type samples []float64
+
+// median is NaN if nothing was measured, and so is any ratio made from it.
+func (s samples) median() float64 {
+	if len(s) == 0 {
+		return math.NaN()
+	}
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
+
+func (s samples) String() string {
+	if len(s) < 2 {
+		return number(s.median())
+	}
+	return fmt.Sprintf("%s (%s to %s)", number(s.median()), number(slices.Min(s)), number(slices.Max(s)))
+}
+
+// number shows no more digits than runs can agree on.
+func number(v float64) string {
+	switch {
+	case math.IsNaN(v):
+		return "-"
+	case v >= 100_000:
+		return humanize.Comma(int64(math.Round(v/1000)) * 1000)
+	case v >= 100:
+		return humanize.Comma(int64(math.Round(v)))
+	case v >= 1:
+		return fmt.Sprintf("%.2f", v)
+	default:
+		return fmt.Sprintf("%.3f", v)
+	}
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	atLeast = "at least"
+	atMost  = "at most"
+	under   = "under"
+)
+
+// target is a promise about Firn's speed or size, beside what was measured.
+type target struct {
+	what     string
+	got      float64
+	relation string
+	bound    float64
+}
+
+func (t target) verdict() string {
+	if t.relation == atLeast && t.got >= t.bound || t.relation == atMost && t.got <= t.bound || t.relation == under && t.got < t.bound {
+		return "met"
+	}
+	return "MISSED"
+}
+
+// targets lists those that this run has measured.
+func targets(r *results) []target {
+	var all []target
+	judge := func(scenario, metric, relation string, bound float64) {
+		all = append(all, target{scenario + " " + metric, r.of(row{scenario, metric}, firn).median(), relation, bound})
+	}
+	for _, s := range hotScenarios() {
+		if s.sync { // Rates are promised for Firn's defaults.
+			judge(s.name(), produceRate, atLeast, 1_000_000)
+			judge(s.name(), consumeRate, atLeast, 1_000_000)
+		}
+	}
+	for _, s := range hotScenarios() {
+		for _, metric := range []string{produceCPU, consumeCPU} {
+			judge(s.name(), metric, atMost, r.of(row{s.name(), metric}, kafka).median())
+		}
+	}
+	// The nominal rate is the stricter base: a real connection also waits for each first byte.
+	judge(coldScenario, overNominal, atLeast, 4)
+	judge(readyScenario, readyFresh, under, 1)
+	judge(readyScenario, readyAfterKill, under, 1)
+
+	var peaks samples
+	for _, at := range r.rows {
+		if at.metric == peakMemory {
+			peaks = append(peaks, r.of(at, firn)...)
+		}
+	}
+	if len(peaks) > 0 {
+		all = append(all, target{"highest " + peakMemory, slices.Max(peaks), under, 300})
+	}
+	return slices.DeleteFunc(all, func(t target) bool { return math.IsNaN(t.got) || math.IsNaN(t.bound) })
+}
