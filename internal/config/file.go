@@ -33,6 +33,10 @@ func (l *loader) readFile(path string) error {
 			l.assign(assignment{key: key, text: value, rank: fromFile, origin: origin})
 		}
 	}
+	if len(l.given) == 0 {
+		// A template that failed to render looks just like this.
+		l.note("%s holds no settings", path)
+	}
 	return nil
 }
 

@@ -80,10 +80,10 @@ func size(count kind) kind {
 	}}
 }
 
-// or admits one value from outside the kind's range.
-func (k kind) or(special string) kind {
-	return kind{typ: k.typ, accepts: k.accepts + ", or " + special, parse: func(text string) (string, error) {
-		if text == special {
+// orMinusOne also admits -1, which stands for "unset" or "no limit".
+func (k kind) orMinusOne() kind {
+	return kind{typ: k.typ, accepts: k.accepts + ", or -1", parse: func(text string) (string, error) {
+		if text == "-1" {
 			return text, nil
 		}
 		return k.parse(text)

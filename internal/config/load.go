@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -183,7 +184,9 @@ func (l *loader) valid(names ...string) bool {
 }
 
 func (l *loader) reject(a assignment, format string, args ...any) {
-	l.problems = append(l.problems, fmt.Sprintf("%s: %.100s: %s", a.origin, a.key, fmt.Sprintf(format, args...)))
+	// Escaping shows the invisible character that makes a key look right and be wrong.
+	key := strings.Trim(strconv.Quote(a.key), `"`)
+	l.problems = append(l.problems, fmt.Sprintf("%s: %.100s: %s", a.origin, key, fmt.Sprintf(format, args...)))
 }
 
 // refuse is reject for a setting that may be at its default.

@@ -39,7 +39,7 @@ var table = []*setting{
 		doc: "The protocol of each listener. Only PLAINTEXT listeners can be opened."},
 	{broker: "socket.request.max.bytes", kind: size(int32From(1)), def: "104857600",
 		doc: "The largest request that is read. A larger one closes its connection."},
-	{broker: "connections.max.idle.ms", kind: int64From(1).or("-1"), def: "600000",
+	{broker: "connections.max.idle.ms", kind: int64From(1).orMinusOne(), def: "600000",
 		doc: "How long a silent connection stays open; -1 for no limit."},
 	{broker: "fetch.max.bytes", kind: size(int32From(1024)), def: "57671680",
 		doc: "The most record bytes in one fetch reply. Its first batch is sent whatever its size."},
@@ -63,7 +63,7 @@ var table = []*setting{
 	// Topics and producers.
 	{broker: "num.partitions", kind: int32From(1), def: "1",
 		doc: "Partitions of a topic that is created without a number."},
-	{broker: "default.replication.factor", kind: integer(kmsg.ConfigTypeInt, 1, math.MaxInt16).or("-1"), unset: "3, or every broker if fewer", kafka: "1",
+	{broker: "default.replication.factor", kind: integer(kmsg.ConfigTypeInt, 1, math.MaxInt16).orMinusOne(), unset: "3, or every broker if fewer", kafka: "1",
 		doc: "Replicas of a topic that is created without a number."},
 	{broker: "auto.create.topics.enable", kind: boolean(), def: "true",
 		doc: "Lets a client create a topic by asking for its metadata."},
@@ -85,9 +85,9 @@ var table = []*setting{
 		doc: "How long one segment's upload may take before it is given up and tried again."},
 	{broker: "bucket.delete.delay.ms", kind: int64From(1), def: "1800000",
 		doc: "How long an object that nothing refers to is kept. Must exceed bucket.upload.timeout.ms."},
-	{broker: "cache.bytes", kind: size(int64From(0)).or("-1"), unset: "10% of the disk",
+	{broker: "cache.bytes", kind: size(int64From(0)).orMinusOne(), unset: "10% of the disk",
 		doc: "Disk space for chunks read back from the bucket."},
-	{broker: "disk.reserve.bytes", kind: size(int64From(16 << 20)).or("-1"), unset: "10% of the disk, from 16 MiB to 1 GiB",
+	{broker: "disk.reserve.bytes", kind: size(int64From(16 << 20)).orMinusOne(), unset: "10% of the disk, from 16 MiB to 1 GiB",
 		doc: "Free space that producers may not use."},
 
 	// Topic settings, and the broker settings that are their defaults.
@@ -145,7 +145,7 @@ var table = []*setting{
 	{inert: true, topic: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", kind: int64From(0), def: "0", doc: noCompaction},
 	{inert: true, topic: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", kind: int64From(1), def: never, doc: noCompaction},
 	{inert: true, topic: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", kind: ratio(), def: "0.5", doc: noCompaction},
-	{inert: true, topic: "compression.gzip.level", broker: "compression.gzip.level", kind: integer(kmsg.ConfigTypeInt, 1, 9).or("-1"), def: "-1", doc: noRecompression},
+	{inert: true, topic: "compression.gzip.level", broker: "compression.gzip.level", kind: integer(kmsg.ConfigTypeInt, 1, 9).orMinusOne(), def: "-1", doc: noRecompression},
 	{inert: true, topic: "compression.lz4.level", broker: "compression.lz4.level", kind: integer(kmsg.ConfigTypeInt, 1, 17), def: "9", doc: noRecompression},
 	{inert: true, topic: "compression.zstd.level", broker: "compression.zstd.level", kind: integer(kmsg.ConfigTypeInt, -131072, 22), def: "3", doc: noRecompression},
 	{inert: true, topic: "index.interval.bytes", broker: "log.index.interval.bytes", kind: size(int32From(0)), def: "4096",
