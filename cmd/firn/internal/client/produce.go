@@ -131,7 +131,7 @@ func produceLines(ctx context.Context, p producer, input io.Reader, o ProduceOpt
 			tally.add(n, err)
 			break
 		}
-		p.Produce(sending, record, func(_ *kgo.Record, err error) { tally.add(n, err) })
+		p.Produce(sending, record, func(_ *kgo.Record, err error) { tally.add(n, deliveryError(err)) })
 		if len(line) > limit/2 {
 			// It may not fit a batch. Learn that before any later line is sent.
 			_ = p.Flush(sending)
@@ -153,6 +153,17 @@ func (o ProduceOptions) record(line []byte) (*kgo.Record, error) {
 		}
 	}
 	return r, nil
+}
+
+// deliveryError marks every failure but the broker's outright refusal as leaving the record's fate open.
+func deliveryError(err error) error {
+	if err == nil {
+		return nil
+	}
+	if refusal, ok := errors.AsType[*kerr.Error](err); ok && !refusal.Retriable {
+		return err
+	}
+	return fmt.Errorf("not acknowledged, so it and later lines may or may not be stored: %w", err)
 }
 
 // A tally counts the records that were written and keeps the earliest line that was not.
@@ -185,8 +196,6 @@ func (t *tally) result(limit int) (int64, error) {
 		return t.written, nil
 	case errors.Is(err, errLineTooLong), errors.Is(err, kerr.MessageTooLarge):
 		err = fmt.Errorf("too large for a batch of %d bytes; shorten it or raise the topic's max.message.bytes", limit)
-	case errors.Is(err, kgo.ErrRecordTimeout):
-		err = fmt.Errorf("not acknowledged in time, so it and later lines may or may not be stored: %w", err)
 	}
 	return t.written, fmt.Errorf("line %d: %w (records written: %d)", t.line, err, t.written)
 }

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"firn/cmd/firn/internal/client"
+)
+
+func failure(t *testing.T, args string) string {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	require.Equal(t, 1, run(t.Context(), strings.Fields(args), strings.NewReader(""), &stdout, &stderr), args)
+	require.Empty(t, stdout.String(), args)
+	return stderr.String()
+}
+
+func TestEveryCommandHasExamples(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(cmd *cobra.Command) {
+		require.Contains(t, cmd.Example, cmd.CommandPath())
+		for _, sub := range cmd.Commands() {
+			check(sub)
+		}
+	}
+	check(rootCommand())
+}
+
+func TestBadArgumentsFailBeforeConnecting(t *testing.T) {
+	for args, want := range map[string]string{
+		"prodcue t":                           "produce",
+		"topic lst":                           `unknown command "lst"`,
+		"topic create":                        "Usage: firn topic create NAME",
+		"topic create t --config x":           "key=value",
+		"topic list --brokers host:port":      "--brokers must be host:port",
+		"produce t absent.txt":                "absent.txt",
+		"produce t --compression brotli":      "lz4 or zstd",
+		"produce t --key k --key-separator :": "not both",
+		"produce t --key-separator=":          "must not be empty",
+		"produce t --header x":                "key=value",
+		"consume t --offset -3":               "start, end or a number",
+		"consume t -n 0":                      "at least 1",
+		"consume t --from-beginning":          "firn consume --help",
+	} {
+		require.Contains(t, failure(t, args), want)
+	}
+}
+
+func TestNoBrokerIsReportedWithWhatToDo(t *testing.T) {
+	// This server hangs up on everyone, and holding its port keeps other tests off it.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			conn.Close()
+		}
+	}()
+	message := failure(t, "produce t --brokers "+listener.Addr().String())
+	require.Contains(t, message, "no broker answers at "+listener.Addr().String())
+	require.Contains(t, message, "firn serve")
+}
+
+func TestJSONKeepsNullEmptyAndBinaryApart(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, recordPrinter(&out, true)([]*kgo.Record{
+		{Partition: 1, Offset: 2, Timestamp: time.UnixMilli(3), Value: []byte("<é>\n")},
+		{Timestamp: time.UnixMilli(0), Key: []byte{}, Value: []byte{0xff}, Headers: []kgo.RecordHeader{{Key: "\xff"}}},
+	}))
+	require.Equal(t, `{"partition":1,"offset":2,"timestamp":3,"key":null,"value":"<é>\n","headers":[]}
+{"partition":0,"offset":0,"timestamp":0,"key":"","value":{"base64":"/w=="},"headers":[{"key":{"base64":"/w=="},"value":null}]}
+`, out.String())
+}
+
+func TestAClosedPipeIsToldFromOtherFailures(t *testing.T) {
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	defer w.Close()
+	require.NoError(t, r.Close())
+	require.ErrorIs(t, recordPrinter(w, false)([]*kgo.Record{{}}), errOutputClosed)
+}
+
+func TestDescribeShowsBothTiers(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, printTopic(&out, client.TopicDescription{
+		Name: "orders", ID: "x",
+		Partitions: []client.Partition{
+			{Leader: 1, Replicas: []int32{1, 2}, End: 90, Bucket: &client.Span{Last: 59}, Local: &client.Span{First: 40, Last: 89}, LocalBytes: 64 << 20},
+			{Partition: 1, Leader: 1, Replicas: []int32{1}},
+			{Partition: 2, Leader: -1, Replicas: []int32{1}, Error: "offline"},
+		},
+		Settings: []client.Setting{{Name: "segment.ms", Value: "1000", Source: "topic"}},
+	}))
+	require.Equal(t, `Topic orders (id x)
+
+PARTITION  LEADER  EPOCH  REPLICAS  START  END  IN BUCKET  LOCAL  LOCAL SIZE
+0          1       0      1,2       0      90   0-59       40-89  64 MiB
+1          1       0      1         0      0    -          -      0 B
+2          -1      0      1         ?      ?    ?          ?      ?
+
+SETTING     VALUE  SET ON
+segment.ms  1000   topic
+`, out.String())
+}
