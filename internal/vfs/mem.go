@@ -232,10 +232,10 @@ func (m *Mem) List(dir string) (infos []Info, err error) {
 }
 
 func (m *Mem) SyncDir(dir string) error {
-	return m.at(OpSyncDir, dir, func(n *node) error {
+	return syncError(m.at(OpSyncDir, dir, func(n *node) error {
 		n.syncedNames = maps.Clone(n.names)
 		return nil
-	})
+	}))
 }
 
 func (m *Mem) Space(dir string) (space Space, err error) {

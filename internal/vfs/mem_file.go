@@ -92,7 +92,7 @@ func (f *memFile) Sync() error {
 		n.data = resized(slices.Clone(n.synced), len(n.data))
 		clear(n.dirty)
 	}
-	return err
+	return syncError(err)
 }
 
 func (f *memFile) SendTo(w io.Writer, off, n int64) error { return copyRange(w, f, off, n) }

@@ -61,7 +61,7 @@ func (OS) SyncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return errors.Join(syncError(f.Sync()), f.Close())
 }
 
 func (OS) Space(dir string) (Space, error) {

@@ -17,5 +17,5 @@ func (f *osFile) Sync() error {
 			_ = unix.Fadvise(int(fd), 0, 0, unix.FADV_DONTNEED)
 		}
 	})
-	return errors.Join(err, syncErr)
+	return syncError(errors.Join(err, syncErr))
 }

@@ -8,11 +8,23 @@ package vfs
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
 	"time"
 )
+
+// ErrSync matches every failure of File.Sync and FS.SyncDir. What such a call
+// should have saved may be gone even if a later one succeeds.
+var ErrSync = errors.New("sync failed")
+
+func syncError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrSync, err)
+}
 
 // FS is a file system. Missing names give errors that match fs.ErrNotExist.
 type FS interface {
@@ -44,8 +56,7 @@ type File interface {
 	io.Closer
 	Size() (int64, error)
 	Truncate(size int64) error
-	// Sync makes the contents durable. After a failure, whatever was written
-	// since the last success may be gone even if a later Sync succeeds.
+	// Sync makes the contents durable.
 	Sync() error
 	// SendTo copies n bytes at off to w, with sendfile if w is a plain socket.
 	SendTo(w io.Writer, off, n int64) error

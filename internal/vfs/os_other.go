@@ -1,0 +1,5 @@
+//go:build !linux
+
+package vfs
+
+func (f *osFile) Sync() error { return syncError(f.File.Sync()) }
