@@ -1,0 +1,218 @@
+package ingest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"firn/ingest/batch"
+	"firn/ingest/segment"
+	"firn/internal/config"
+)
+
+// Why a partition refuses work.
+var (
+	ErrNotLeader     = errors.New("this broker does not lead the partition")
+	ErrNoRoom        = errors.New("the broker's disk is full; records are refused until uploads or retention make room")
+	ErrStorage       = errors.New("local storage failed")
+	ErrNoTransaction = errors.New("the producer has no open transaction")
+)
+
+// ID names a partition for the life of its topic.
+type ID struct {
+	Topic     uuid.UUID `json:"topic_id"`
+	Partition int32     `json:"partition"`
+}
+
+// Partition is the local replica of one partition.
+type Partition struct {
+	id      ID
+	store   *Store
+	log     *segment.Log
+	logger  *slog.Logger
+	failing sync.Once
+
+	// writeMu orders appends. It is held across a roll, so readers do not take it.
+	writeMu sync.Mutex
+	state   state
+
+	mu        sync.Mutex
+	leading   bool
+	config    config.Topic
+	epochs    Epochs // the log's, and then the current leader's
+	watermark int64
+	watchers  map[chan<- struct{}]struct{}
+
+	// durable is the end of the synced prefix. Only journal rounds use it.
+	durable struct{ base, pos int64 }
+	// unsavedSince is when upkeep first saw data that no checkpoint covers.
+	unsavedSince time.Time
+}
+
+// Lead makes the partition take appends under a leader epoch and a topic's
+// settings. It is called again when either changes.
+func (p *Partition) Lead(epoch int32, cfg config.Topic) {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.leading, p.config = true, cfg
+	p.epochs = p.state.Epochs.with(epoch, p.End())
+}
+
+// Receipt says where a batch went.
+type Receipt struct {
+	Base, End int64
+	// AppendTime is the broker's timestamp for the records, or batch.NoTime.
+	AppendTime int64
+}
+
+// Append checks a produced batch and writes it to the log, changing its header in
+// place. The batch is safe once Await has returned for the receipt's End. A
+// retried batch gets the receipt of the original.
+func (p *Partition) Append(b batch.Batch) (Receipt, error) {
+	now := time.Now().UnixMilli()
+	cfg := p.Config()
+	rules := batch.Rules{MaxBytes: cfg.MaxMessageBytes, LogAppendTime: cfg.LogAppendTime, MaxBefore: cfg.TimestampBeforeMaxMs, MaxAfter: cfg.TimestampAfterMaxMs}
+	if err := p.store.decoder.Admit(b, rules, now); err != nil {
+		return Receipt{}, err
+	}
+	if b.Transactional() {
+		return Receipt{}, ErrNoTransaction
+	}
+
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	if err := p.Err(); err != nil {
+		return Receipt{}, err
+	}
+	if past, err := p.state.Producers.check(b); err != nil {
+		return Receipt{}, err
+	} else if past != nil {
+		return Receipt{past.Offset, past.Offset + int64(past.LastDelta) + 1, past.MaxTime}, nil
+	}
+	if err := p.write(b, now); err != nil {
+		p.state.Producers.expect(b, now)
+		return Receipt{}, err
+	}
+	receipt := Receipt{b.BaseOffset(), b.EndOffset(), batch.NoTime}
+	if b.LogAppendTime() {
+		receipt.AppendTime = b.MaxTime()
+	}
+	return receipt, nil
+}
+
+// write runs under writeMu, which also keeps the role and settings still.
+func (p *Partition) write(b batch.Batch, now int64) error {
+	if !p.leading {
+		return ErrNotLeader
+	}
+	if !p.store.takeRoom(b.Size()) {
+		return ErrNoRoom
+	}
+	active := p.log.Active()
+	b.Place(active.Info().End, p.epochs.Current())
+	if err := p.log.Append(b, p.config.SegmentBytes, now); err != nil {
+		return p.storageError(err)
+	}
+	if p.config.SyncBeforeAck {
+		p.store.journal.Request((*journalSource)(p))
+	} else {
+		p.advance(b.EndOffset())
+	}
+	if p.log.Active() != active {
+		signal(p.store.sealed)
+	} else if p.log.Unsaved() >= checkpointBytes {
+		signal(p.store.upkeepDue)
+	}
+	return nil
+}
+
+// Roll seals the active segment unless it is empty.
+func (p *Partition) Roll() error {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	return p.storageError(p.log.Roll())
+}
+
+// State returns what the partition has derived from its records, for Store.Recreate.
+func (p *Partition) State() json.RawMessage {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	return p.state.Save()
+}
+
+// Config returns the topic's settings.
+func (p *Partition) Config() config.Topic {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.config
+}
+
+// Epochs returns the history of leaders, the current one included.
+func (p *Partition) Epochs() Epochs {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.epochs
+}
+
+// End is the offset that the next record will get.
+func (p *Partition) End() int64 { return p.log.Active().Info().End }
+
+// Segments returns the local segments, oldest first. The last is the active one.
+func (p *Partition) Segments() []*segment.Segment { return p.log.Segments() }
+
+// Find opens the local segment that holds offset. The error is
+// segment.ErrNotLocal if that segment has left the disk.
+func (p *Partition) Find(offset int64) (*segment.View, error) {
+	view, err := p.log.Find(offset)
+	if errors.Is(err, segment.ErrNotLocal) {
+		return nil, err
+	}
+	return view, p.storageError(err)
+}
+
+// DropBefore removes the sealed segments that end at or before offset.
+func (p *Partition) DropBefore(offset int64) error { return p.storageError(p.log.DropBefore(offset)) }
+
+// Err returns the reason why the partition is out of service, or nil.
+func (p *Partition) Err() error { return p.storageError(p.log.Err()) }
+
+// storageError names the kind of an error from the log. If the log is out of
+// service, it also tells the operator and those who wait, once.
+func (p *Partition) storageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	if failure := p.log.Err(); failure != nil {
+		p.failing.Do(func() {
+			if !errors.Is(failure, segment.ErrClosed) {
+				p.logger.Error("the partition is out of service; check the disk and restart the broker", "err", failure)
+			}
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.notifyLocked()
+		})
+	}
+	if errors.Is(err, segment.ErrClosed) {
+		return ErrNotLeader
+	}
+	return fmt.Errorf("%w: %w", ErrStorage, err)
+}
+
+func (p *Partition) fail(err error) {
+	p.log.Fail(err)
+	_ = p.storageError(err)
+}
+
+func (p *Partition) close() {
+	p.fail(segment.ErrClosed)
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	p.log.Close()
+}

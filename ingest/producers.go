@@ -1,0 +1,96 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"firn/ingest/batch"
+)
+
+// Why an idempotent producer's batch is refused.
+var (
+	ErrOutOfOrder    = errors.New("out of order sequence number")
+	ErrProducerEpoch = errors.New("stale producer epoch")
+)
+
+// remembered is how many batches of a producer can be recognised when they are
+// sent again. Clients keep at most as many in flight.
+const remembered = 5
+
+// producer is what a partition knows of one idempotent producer.
+type producer struct {
+	Epoch int16 `json:"epoch"`
+	// Next is the sequence number that the next batch must start with.
+	Next int32 `json:"next"`
+	// LastSeen is by the broker's clock: a backfill of old records must not expire its producer.
+	LastSeen int64       `json:"last_seen"`
+	Batches  []pastBatch `json:"batches"` // oldest first
+}
+
+type pastBatch struct {
+	Sequence  int32 `json:"sequence"`
+	LastDelta int32 `json:"last_delta"`
+	Offset    int64 `json:"offset"`
+	MaxTime   int64 `json:"max_time"`
+}
+
+type producers map[int64]*producer
+
+// check returns the earlier batch that b repeats, or an error if b may not come
+// next. An unknown producer may start anywhere, since its state may have expired.
+func (ps producers) check(b batch.Batch) (*pastBatch, error) {
+	p := ps[b.ProducerID()]
+	if p == nil {
+		return nil, nil
+	}
+	due := int32(0)
+	switch {
+	case b.ProducerEpoch() < p.Epoch:
+		return nil, fmt.Errorf("%w: producer %d sent epoch %d after epoch %d", ErrProducerEpoch, b.ProducerID(), b.ProducerEpoch(), p.Epoch)
+	case b.ProducerEpoch() == p.Epoch:
+		for i, past := range p.Batches {
+			if past.Sequence == b.BaseSequence() && past.LastDelta == b.LastDelta() {
+				return &p.Batches[i], nil
+			}
+		}
+		due = p.Next
+	}
+	if b.BaseSequence() != due {
+		return nil, fmt.Errorf("%w: producer %d sent %d where %d is due", ErrOutOfOrder, b.ProducerID(), b.BaseSequence(), due)
+	}
+	return nil, nil
+}
+
+// expect notes that b was turned away and will be sent again. Without this, a
+// new producer's second batch could be accepted in front of its first.
+func (ps producers) expect(b batch.Batch, now int64) {
+	if id := b.ProducerID(); id >= 0 && ps[id] == nil {
+		ps[id] = &producer{Epoch: b.ProducerEpoch(), Next: b.BaseSequence(), LastSeen: now}
+	}
+}
+
+func (ps producers) apply(b batch.Batch, now int64) {
+	if b.ProducerID() < 0 {
+		return
+	}
+	p := ps[b.ProducerID()]
+	if p == nil || p.Epoch != b.ProducerEpoch() {
+		p = &producer{Epoch: b.ProducerEpoch()}
+		ps[b.ProducerID()] = p
+	}
+	if len(p.Batches) == remembered {
+		p.Batches = append(p.Batches[:0], p.Batches[1:]...)
+	}
+	p.Batches = append(p.Batches, pastBatch{b.BaseSequence(), b.LastDelta(), b.BaseOffset(), b.MaxTime()})
+	p.Next = (b.BaseSequence() + b.LastDelta() + 1) & math.MaxInt32 // sequence numbers wrap to 0
+	p.LastSeen = now
+}
+
+func (ps producers) expire(before int64) {
+	for id, p := range ps {
+		if p.LastSeen < before {
+			delete(ps, id)
+		}
+	}
+}

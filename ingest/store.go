@@ -1,0 +1,196 @@
+// Package ingest is the hot tier: the partitions on local disk, with their high
+// watermarks, leader epochs and producer state.
+//
+// Invariants:
+//   - With sync.before.ack the high watermark covers only durable batches.
+//   - A batch that is refused changes nothing in the log.
+//   - A partition whose sync failed serves nothing until the broker restarts.
+package ingest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"firn/ingest/batch"
+	"firn/ingest/journal"
+	"firn/ingest/segment"
+	"firn/internal/vfs"
+)
+
+// Options configure a Store.
+type Options struct {
+	FS  vfs.FS
+	Dir string
+	// JournalBytes is the disk space of the journal.
+	JournalBytes int64
+	// ProducerExpiry is how long a partition remembers a silent producer.
+	ProducerExpiry time.Duration
+	Log            *slog.Logger
+}
+
+// Store holds the partitions of one data folder. Calls that name a partition
+// must not run beside others for the same topic name and partition number.
+type Store struct {
+	opts    Options
+	journal *journal.Journal
+	decoder *batch.Decoder
+	room    atomic.Int64
+	sealed  chan struct{}
+
+	upkeepDue  chan struct{}
+	stopUpkeep context.CancelFunc
+	upkeep     sync.WaitGroup
+
+	mu      sync.Mutex
+	folders map[ID]Label
+	open    map[ID]*Partition
+}
+
+// OpenStore finds the partitions in a data folder and replays the journal over them.
+func OpenStore(o Options) (*Store, error) {
+	s := &Store{
+		opts: o, decoder: batch.NewDecoder(), open: map[ID]*Partition{},
+		sealed: make(chan struct{}, 1), upkeepDue: make(chan struct{}, 1),
+	}
+	s.room.Store(math.MaxInt64)
+	var err error
+	if s.folders, err = findFolders(o.FS, o.Dir, o.Log); err != nil {
+		return nil, err
+	}
+	s.journal, err = journal.Open(journal.Options{
+		FS: o.FS, Dir: filepath.Join(o.Dir, "journal"), FileBytes: o.JournalBytes / 2, Log: o.Log,
+		Locate: func(t journal.Target) (string, bool) {
+			label, ok := s.folders[ID{t.Topic, t.Partition}]
+			return segment.LogPath(s.dir(label), t.Base), ok
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	var ctx context.Context
+	ctx, s.stopUpkeep = context.WithCancel(context.Background())
+	s.upkeep.Go(func() { s.runUpkeep(ctx) })
+	return s, nil
+}
+
+// Decoder returns the decoder that all partitions share.
+func (s *Store) Decoder() *batch.Decoder { return s.decoder }
+
+// Sealed receives after an append has sealed a segment.
+func (s *Store) Sealed() <-chan struct{} { return s.sealed }
+
+// SetRoom sets how many more bytes producers may write.
+func (s *Store) SetRoom(bytes int64) { s.room.Store(bytes) }
+
+func (s *Store) takeRoom(bytes int64) bool { return s.room.Add(-bytes) >= 0 }
+
+// Stored lists the partitions that have a folder, open or not.
+func (s *Store) Stored() []Label {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.folders))
+}
+
+// Open recovers a partition, or creates it empty if it has no folder.
+func (s *Store) Open(label Label) (*Partition, error) { return s.openAt(label, 0, nil) }
+
+// Recreate replaces a partition with an empty one that goes on at offset, with
+// the state that was saved there.
+func (s *Store) Recreate(label Label, offset int64, state json.RawMessage) (*Partition, error) {
+	if err := s.Remove(label.ID); err != nil {
+		return nil, err
+	}
+	return s.openAt(label, offset, state)
+}
+
+func (s *Store) openAt(label Label, offset int64, saved json.RawMessage) (*Partition, error) {
+	id, dir := label.ID, s.dir(label)
+	if _, ok := s.folder(id); !ok {
+		if err := createFolder(s.opts.FS, dir, label, offset, saved); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrStorage, err)
+		}
+		s.mu.Lock()
+		s.folders[id] = label
+		s.mu.Unlock()
+	}
+	p := &Partition{id: id, store: s, logger: s.opts.Log.With("partition", label.String()), watchers: map[chan<- struct{}]struct{}{}}
+	var err error
+	if p.log, err = segment.Open(s.opts.FS, dir, &p.state, p.logger); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrStorage, err)
+	}
+	// All that recovery finds is durable, and there is no other replica to wait for.
+	active := p.log.Active().Info()
+	p.durable.base, p.durable.pos, p.watermark = active.Base, active.Size, active.End
+	p.epochs = p.state.Epochs
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open[id] = p
+	return p, nil
+}
+
+func (s *Store) dir(label Label) string { return filepath.Join(s.opts.Dir, label.String()) }
+
+func (s *Store) folder(id ID) (Label, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	label, ok := s.folders[id]
+	return label, ok
+}
+
+// Remove closes a partition and deletes its folder.
+func (s *Store) Remove(id ID) error {
+	s.mu.Lock()
+	p := s.open[id]
+	delete(s.open, id)
+	s.mu.Unlock()
+	if p != nil {
+		p.close()
+	}
+	label, ok := s.folder(id)
+	if !ok {
+		return nil
+	}
+	if err := removeFolder(s.opts.FS, s.dir(label)); err != nil {
+		return fmt.Errorf("%w: %w", ErrStorage, err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.folders, id)
+	return nil
+}
+
+func (s *Store) partitions() []*Partition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.open))
+}
+
+// Close syncs and checkpoints every partition, so that the next start reads no records.
+func (s *Store) Close() error {
+	s.stopUpkeep()
+	s.upkeep.Wait()
+	var checkpoints errgroup.Group
+	checkpoints.SetLimit(parallelCheckpoints)
+	for _, p := range s.partitions() {
+		checkpoints.Go(p.checkpoint)
+	}
+	// The journal syncs through the partitions' files, so it closes first.
+	err := errors.Join(checkpoints.Wait(), s.journal.Close())
+	for _, p := range s.partitions() {
+		p.close()
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package ingest
+
+import (
+	"context"
+
+	"firn/ingest/journal"
+)
+
+// HighWatermark is the end of the records that consumers may see: those that
+// every in-sync replica has synced or, without sync.before.ack, written.
+func (p *Partition) HighWatermark() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.watermark
+}
+
+// Watch sends to wake, without blocking, whenever the high watermark moves or
+// the partition goes out of service.
+func (p *Partition) Watch(wake chan<- struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.watchers[wake] = struct{}{}
+}
+
+// Unwatch ends a Watch.
+func (p *Partition) Unwatch(wake chan<- struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.watchers, wake)
+}
+
+// Await returns once the high watermark has reached offset.
+func (p *Partition) Await(ctx context.Context, offset int64) error {
+	if p.HighWatermark() >= offset {
+		return nil
+	}
+	wake := make(chan struct{}, 1)
+	p.Watch(wake)
+	defer p.Unwatch(wake)
+	for p.HighWatermark() < offset {
+		if err := p.Err(); err != nil {
+			return err
+		}
+		select {
+		case <-wake:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (p *Partition) advance(offset int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if offset > p.watermark {
+		p.watermark = offset
+		p.notifyLocked()
+	}
+}
+
+func (p *Partition) notifyLocked() {
+	for wake := range p.watchers {
+		signal(wake)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// journalSource is a partition as the journal sees it.
+type journalSource Partition
+
+// Pending covers only the active segment: a roll has synced all before it.
+func (s *journalSource) Pending() journal.Write {
+	p := (*Partition)(s)
+	active := p.log.Active()
+	info := active.Info()
+	if p.durable.base != info.Base {
+		p.durable.base, p.durable.pos = info.Base, 0
+	}
+	w := journal.Write{
+		Target:  journal.Target{Topic: p.id.Topic, Partition: p.id.Partition, Base: info.Base},
+		Segment: active, From: p.durable.pos, To: info.Size,
+	}
+	w.Done = func(err error) {
+		if err != nil {
+			p.fail(err)
+		} else if p.log.Err() == nil {
+			p.durable.pos = info.Size
+			p.advance(info.End)
+		}
+	}
+	return w
+}
+
+func (s *journalSource) Fail(err error) { (*Partition)(s).fail(err) }
