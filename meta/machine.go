@@ -1,0 +1,161 @@
+package meta
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/hashicorp/raft"
+
+	"firn/internal/envelope"
+	"firn/meta/internal/kv"
+)
+
+// command is an entry of the Raft log: a change, or the news of a publication.
+type command struct {
+	// After is the index of the view that the change was decided on. If another
+	// change came between, the decision is void.
+	After     uint64       `json:"after,omitempty"`
+	Change    Change       `json:"change,omitempty"`
+	Published *Publication `json:"published,omitempty"`
+}
+
+// progress is stored last in every write. Its version is that of the whole database.
+type progress struct {
+	Applied   uint64      `json:"applied"`
+	Changed   Position    `json:"changed"`
+	Published Publication `json:"published"`
+}
+
+func commandFormat() envelope.Format  { return envelope.Format{Magic: "FIRNRAFT", Version: 1} }
+func progressFormat() envelope.Format { return envelope.Format{Magic: "FIRNMETA", Version: 1} }
+
+var errOvertaken = errors.New("the metadata changed during the decision")
+
+// machine is the Raft state machine. It decides nothing: it stores edits and
+// keeps the view in step, so every version of Firn applies a log alike.
+type machine struct {
+	db     *badger.DB
+	logger *slog.Logger
+	view   atomic.Pointer[View]
+
+	mu      sync.Mutex // held while the database is between two entries
+	applied uint64
+	failure error
+	changed chan struct{} // closed when the view is replaced
+}
+
+// load reads the view from the database.
+func (m *machine) load(db *badger.DB) error {
+	txn := db.NewTransaction(false)
+	defer txn.Discard()
+	p, err := readProgress(txn)
+	if err != nil {
+		return err
+	}
+	d := NewView().draft()
+	d.Position, d.Published = p.Changed, p.Published
+	for _, prefix := range []string{keyCluster, prefixBroker, prefixDefaults, prefixTopic, prefixPartition} {
+		for pair, err := range kv.Scan(txn, prefix, "") {
+			if err == nil {
+				err = d.apply(Edit{Key: string(pair.Key), Value: pair.Value})
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	m.db, m.applied = db, p.Applied
+	m.show(d.View)
+	return nil
+}
+
+func readProgress(txn *badger.Txn) (p progress, err error) {
+	data, err := kv.Get(txn, keyProgress)
+	if err != nil || data == nil {
+		return p, err
+	}
+	return p, progressFormat().UnwrapJSON(data, &p)
+}
+
+func (m *machine) show(v *View) {
+	m.view.Store(v)
+	if m.changed != nil {
+		close(m.changed)
+	}
+	m.changed = make(chan struct{})
+}
+
+// Apply returns an error, or nil if the entry took effect.
+func (m *machine) Apply(entry *raft.Log) any {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.failure != nil || entry.Index <= m.applied {
+		return m.failure
+	}
+	err := m.apply(entry)
+	if err != nil && !errors.Is(err, errOvertaken) {
+		m.failure = fmt.Errorf("applying metadata entry %d: %w", entry.Index, err)
+		m.logger.Error("the metadata can no longer change; check the disk and restart the broker", "err", m.failure)
+		return m.failure
+	}
+	return err
+}
+
+func (m *machine) apply(entry *raft.Log) error {
+	var c command
+	if err := commandFormat().UnwrapJSON(entry.Data, &c); err != nil {
+		return err
+	}
+	next := new(*m.view.Load())
+	if c.Published != nil {
+		next.Published = *c.Published
+	} else if c.After != next.Index {
+		return errOvertaken
+	} else {
+		var err error
+		if next, err = next.With(Position{entry.Term, entry.Index}, c.Change); err != nil {
+			return err
+		}
+	}
+
+	batch := kv.NewBatch(m.db)
+	for i, edit := range c.Change {
+		if edit.Value != nil {
+			batch.Set(edit.Key, edit.Value)
+		} else {
+			batch.DeleteRange(edit.Key, edit.Through)
+		}
+		line, err := json.Marshal(edit)
+		batch.Fail(err)
+		batch.Set(fmt.Sprintf("%s%09d", outboxPrefix(next.Position), i), line)
+	}
+	if c.Published != nil {
+		batch.DeleteRange(prefixOutbox, outboxPrefix(Position{Index: c.Published.Index + 1}))
+	}
+	batch.Set(keyProgress, progressFormat().WrapJSON(progress{entry.Index, next.Position, next.Published}))
+	if err := batch.Commit(); err != nil {
+		return err
+	}
+	m.applied = entry.Index
+	m.show(next)
+	return nil
+}
+
+func outboxPrefix(at Position) string {
+	return fmt.Sprintf("%s%020d/%d/", prefixOutbox, at.Index, at.Term)
+}
+
+// freeze returns a transaction that sees the database between two entries.
+func (m *machine) freeze() (*badger.Txn, *View, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.failure != nil {
+		return nil, nil, m.failure
+	}
+	return m.db.NewTransaction(false), m.view.Load(), nil
+}

@@ -1,0 +1,157 @@
+package meta
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/google/uuid"
+)
+
+// The metadata is a sorted set of keys with JSON values. These are the kinds.
+const (
+	keyCluster      = "cluster"
+	prefixBroker    = "broker/"    // + node id
+	prefixDefaults  = "defaults/"  // + node id, or nothing for the whole cluster
+	prefixTopic     = "topic/"     // + topic id
+	prefixPartition = "partition/" // + topic id/partition
+	prefixSegment   = "segment/"   // + topic id/partition/end offset
+
+	// Keys under prefixLocal track the state machine itself and are not published.
+	prefixLocal  = "~"
+	keyProgress  = prefixLocal + "progress"
+	prefixOutbox = prefixLocal + "outbox/" // + index/term/number of the edit
+)
+
+func partitionKey(topic uuid.UUID, partition int32) string {
+	return fmt.Sprintf("%s%s/%05d", prefixPartition, topic, partition)
+}
+
+func segmentPrefix(topic uuid.UUID, partition int32) string {
+	return fmt.Sprintf("%s%s/%05d/", prefixSegment, topic, partition)
+}
+
+// segmentKey ends in the end offset, so one seek finds the segment that holds an offset.
+func segmentKey(topic uuid.UUID, partition int32, end int64) string {
+	return fmt.Sprintf("%s%020d", segmentPrefix(topic, partition), end)
+}
+
+// Cluster is what holds for the whole cluster.
+type Cluster struct {
+	ID string `json:"id"`
+	// Generation is part of every object key. A restore from the bucket raises it.
+	Generation     int64 `json:"generation"`
+	NextProducerID int64 `json:"next_producer_id"`
+	// UploadFence bars from the catalog the uploads that began below this index.
+	// Their objects may have been deleted as orphans.
+	UploadFence uint64 `json:"upload_fence"`
+}
+
+// Broker is a node's registration.
+type Broker struct {
+	ID   int32  `json:"id"`
+	Rack string `json:"rack,omitempty"`
+	// Endpoints are the advertised addresses, by listener name.
+	Endpoints map[string]Endpoint `json:"endpoints"`
+}
+
+// Endpoint is an address that clients connect to.
+type Endpoint struct {
+	Host string `json:"host"`
+	Port int32  `json:"port"`
+}
+
+// Topic is a topic with its partitions.
+type Topic struct {
+	ID   uuid.UUID `json:"id"`
+	Name string    `json:"name"`
+	// Configs are the settings that were given for this topic.
+	Configs    map[string]string `json:"configs,omitempty"`
+	Partitions []Partition       `json:"-"`
+}
+
+// Partition is a partition's replicas and the bounds of its log.
+type Partition struct {
+	Replicas    []int32 `json:"replicas"`
+	ISR         []int32 `json:"isr"`
+	Leader      int32   `json:"leader"`
+	LeaderEpoch int32   `json:"leader_epoch"`
+	// Start is the first offset that consumers can read, in any tier.
+	Start int64 `json:"start"`
+	// TieredEnd is the end of the last segment that was committed to the catalog.
+	// The catalog covers all offsets from Start up to it.
+	TieredEnd int64 `json:"tiered_end"`
+	// TieredBytes is the size of the segments in the catalog.
+	TieredBytes int64 `json:"tiered_bytes"`
+}
+
+// Segment is an entry of the catalog: a range of a partition that is in the bucket.
+type Segment struct {
+	Base    int64 `json:"base"`
+	End     int64 `json:"end"`
+	Size    int64 `json:"size"`
+	MaxTime int64 `json:"max_time"`
+	// LastAppend is by the broker's clock. Retention uses it if no record has a timestamp.
+	LastAppend int64 `json:"last_append"`
+	// Object is the key of the .log object and of the .index object, less the extension.
+	Object    string `json:"object"`
+	IndexSize int64  `json:"index_size"`
+	IndexCRC  uint32 `json:"index_crc"`
+	// After is the metadata's index just before the commit. Any later publication has the segment.
+	After uint64 `json:"after"`
+}
+
+// Edit sets or removes keys. Applying it twice does no harm.
+type Edit struct {
+	Key string `json:"key"`
+	// Value is the new value. Without one the edit removes every key that starts
+	// with Key and, if Through is set, is no greater than Through.
+	Value   json.RawMessage `json:"value,omitempty"`
+	Through string          `json:"through,omitempty"`
+}
+
+// Change is a list of edits that take effect together.
+type Change []Edit
+
+func (c *Change) put(key string, value any) {
+	data, _ := json.Marshal(value) // records hold only strings and numbers
+	*c = append(*c, Edit{Key: key, Value: data})
+}
+
+// PutCluster replaces the cluster's record.
+func (c *Change) PutCluster(cluster Cluster) { c.put(keyCluster, cluster) }
+
+// PutBroker replaces a registration.
+func (c *Change) PutBroker(b Broker) { c.put(fmt.Sprint(prefixBroker, b.ID), b) }
+
+// PutDefaults replaces the dynamic settings of a node or, if node is empty, of the cluster.
+func (c *Change) PutDefaults(node string, configs map[string]string) {
+	if configs == nil {
+		configs = map[string]string{}
+	}
+	c.put(prefixDefaults+node, configs)
+}
+
+// PutTopic replaces a topic's record, but not its partitions.
+func (c *Change) PutTopic(t Topic) { c.put(prefixTopic+t.ID.String(), t) }
+
+// PutPartition replaces a partition of a topic, or adds the next.
+func (c *Change) PutPartition(topic uuid.UUID, partition int32, p Partition) {
+	c.put(partitionKey(topic, partition), p)
+}
+
+// PutSegment adds a segment to the catalog.
+func (c *Change) PutSegment(topic uuid.UUID, partition int32, s Segment) {
+	c.put(segmentKey(topic, partition, s.End), s)
+}
+
+// DropSegments removes from the catalog the segments that end at or before offset.
+func (c *Change) DropSegments(topic uuid.UUID, partition int32, offset int64) {
+	*c = append(*c, Edit{Key: segmentPrefix(topic, partition), Through: segmentKey(topic, partition, offset)})
+}
+
+// DropTopic removes a topic with its partitions and segments.
+func (c *Change) DropTopic(topic uuid.UUID) {
+	for _, prefix := range []string{prefixTopic, prefixPartition, prefixSegment} {
+		*c = append(*c, Edit{Key: prefix + topic.String()})
+	}
+}

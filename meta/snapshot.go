@@ -1,0 +1,89 @@
+package meta
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/hashicorp/raft"
+
+	"firn/meta/internal/kv"
+)
+
+// A Raft snapshot is JSON Lines: the progress record in its envelope, as
+// base64, and then an edit for every other key.
+
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+	txn, _, err := m.freeze()
+	return snapshot{txn}, err
+}
+
+type snapshot struct{ txn *badger.Txn }
+
+func (s snapshot) Release() { s.txn.Discard() }
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	p, err := readProgress(s.txn)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(sink)
+	lines := json.NewEncoder(out)
+	if err := lines.Encode(progressFormat().WrapJSON(p)); err != nil {
+		return err
+	}
+	if err := writeKeys(lines, s.txn, keyProgress); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// writeKeys writes an edit for every key below end.
+func writeKeys(lines *json.Encoder, txn *badger.Txn, end string) error {
+	for pair, err := range kv.Scan(txn, "", "") {
+		if err != nil || string(pair.Key) >= end {
+			return err
+		}
+		if err := lines.Encode(Edit{Key: string(pair.Key), Value: pair.Value}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Restore replaces the database with a snapshot, unless it is already further on.
+func (m *machine) Restore(snapshot io.ReadCloser) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	lines := json.NewDecoder(snapshot)
+	var wrapped []byte
+	var p progress
+	if err := lines.Decode(&wrapped); err != nil {
+		return fmt.Errorf("reading a Raft snapshot: %w", err)
+	}
+	if err := progressFormat().UnwrapJSON(wrapped, &p); err != nil || p.Applied <= m.applied {
+		return err
+	}
+	if err := m.db.DropAll(); err != nil {
+		return err
+	}
+	batch := kv.NewBatch(m.db)
+	for {
+		var edit Edit
+		if err := lines.Decode(&edit); err != nil {
+			if !errors.Is(err, io.EOF) {
+				batch.Fail(err)
+			}
+			break
+		}
+		batch.Set(edit.Key, edit.Value)
+	}
+	batch.Set(keyProgress, wrapped)
+	if err := batch.Commit(); err != nil {
+		return fmt.Errorf("restoring a Raft snapshot: %w", err)
+	}
+	return m.load(m.db)
+}
