@@ -1,0 +1,167 @@
+package tiering
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"firn/internal/envelope"
+	"firn/meta"
+	"firn/tiering/bucket"
+)
+
+const (
+	// startPatience is how long a start waits for the bucket before it goes on without.
+	startPatience = 3 * time.Second
+	// requestTimeout bounds a small request to the bucket.
+	requestTimeout = 30 * time.Second
+
+	claimFormat  = "firn-bucket"
+	claimVersion = 1
+)
+
+var errWrongBucket = errors.New("wrong bucket")
+
+// claimFile marks a prefix as one cluster's. Its version is that of the whole key layout.
+type claimFile struct {
+	Format     string `json:"format"`
+	Version    int    `json:"version"`
+	Cluster    string `json:"cluster_id"`
+	Generation int64  `json:"generation"`
+}
+
+func (s *Store) wrongBucket(format string, args ...any) error {
+	return fmt.Errorf("%w: %s %s", errWrongBucket, s.Config.Bucket.URL, fmt.Sprintf(format, args...))
+}
+
+// claimAtStart fails only if waiting cannot help. A bucket that has worked
+// before and now refuses is an outage, and local data must stay available.
+func (p *publisher) claimAtStart(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	err := p.claim(ctx)
+	neverWorked := p.Meta.View().Published.Index == 0
+	if errors.Is(err, errWrongBucket) || errors.Is(err, bucket.ErrRefused) && neverWorked {
+		return err
+	}
+	p.warn.of(err, waitingForBucket)
+	return nil
+}
+
+// claim makes sure that the bucket is this cluster's, taking it if it is nobody's.
+func (p *publisher) claim(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	v := p.Meta.View()
+	ours, err := p.readClaims(ctx, v.Cluster)
+	if err == nil && ours {
+		err = p.checkVersion(ctx, v.Cluster)
+	} else if err == nil {
+		err = p.takeBucket(ctx, v)
+	}
+	if err == nil {
+		err = p.checkHistory(ctx, v)
+	}
+	if err == nil {
+		close(p.claimed)
+	}
+	return err
+}
+
+// checkClaim confirms that the bucket is still this cluster's, at this generation.
+func (s *Store) checkClaim(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ours, err := s.readClaims(ctx, s.Meta.View().Cluster)
+	if err == nil && !ours {
+		return s.wrongBucket("no longer holds this cluster's claim")
+	}
+	return err
+}
+
+func (s *Store) readClaims(ctx context.Context, self meta.Cluster) (ours bool, err error) {
+	for object, err := range s.Bucket.List(ctx, claimsPrefix) {
+		switch c, ok := parseClaimKey(object.Key); {
+		case err != nil:
+			return false, err
+		case !ok:
+		case c.ID != self.ID:
+			return false, s.wrongBucket("belongs to cluster %s, and this data folder to cluster %s; give each cluster a bucket.url of its own", c.ID, self.ID)
+		case c.Generation > self.Generation:
+			return false, s.wrongBucket("has passed to generation %d of this cluster, and this data folder is of generation %d", c.Generation, self.Generation)
+		default:
+			ours = ours || c.Generation == self.Generation
+		}
+	}
+	return ours, nil
+}
+
+func (s *Store) checkVersion(ctx context.Context, self meta.Cluster) error {
+	data, err := bucket.ReadAll(ctx, s.Bucket, claimKey(self), 0, -1)
+	if err != nil {
+		return err
+	}
+	var claim claimFile
+	if err := json.Unmarshal(data, &claim); err != nil || claim.Format != claimFormat {
+		return s.wrongBucket("has a damaged %s", claimKey(self))
+	}
+	if claim.Version > claimVersion {
+		return s.wrongBucket("has format version %d: %v", claim.Version, envelope.ErrTooNew)
+	}
+	return nil
+}
+
+// takeBucket needs no conditional write: the claim's key names the cluster, so
+// of two that race at least the later one sees the other's, and withdraws.
+func (s *Store) takeBucket(ctx context.Context, v *meta.View) error {
+	for t := range v.Topics() {
+		if slices.ContainsFunc(t.Partitions, func(p meta.Partition) bool { return p.TieredBytes > 0 }) {
+			return s.wrongBucket("does not hold the segments that this cluster has uploaded; set bucket.url as before, or first copy every object from there")
+		}
+	}
+	for _, prefix := range []string{metadataPrefix, segmentsPrefix} {
+		for object, err := range s.Bucket.List(ctx, prefix) {
+			if err != nil {
+				return err
+			}
+			return s.wrongBucket("holds objects that are not this cluster's, such as %s; choose an unused prefix", object.Key)
+		}
+	}
+	data, err := json.Marshal(claimFile{claimFormat, claimVersion, v.Cluster.ID, v.Cluster.Generation})
+	if err == nil {
+		err = s.Bucket.Put(ctx, claimKey(v.Cluster), bucket.Bytes(data))
+	}
+	if err != nil {
+		return err
+	}
+	if _, err = s.readClaims(ctx, v.Cluster); errors.Is(err, errWrongBucket) {
+		return errors.Join(err, s.Bucket.Delete(ctx, claimKey(v.Cluster)))
+	}
+	return err
+}
+
+// checkHistory refuses a data folder that was rolled back. It would take the
+// segments that were uploaded since for orphans, and delete them.
+func (p *publisher) checkHistory(ctx context.Context, v *meta.View) error {
+	var newest meta.Position
+	hasSnapshot := false
+	for object, err := range p.Bucket.List(ctx, generationPrefix(metadataPrefix, v.Cluster)) {
+		if err != nil {
+			return err
+		}
+		if at, ok := parseMetadataKey(object.Key); ok {
+			newest, hasSnapshot = at, hasSnapshot || at.Index == v.Published.Snapshot
+		}
+	}
+	p.needSnapshot = !hasSnapshot || newest.Index < v.Published.Index
+	if newest.Index < v.Published.Index || newest == v.Published.Position {
+		return nil
+	}
+	if known, err := p.Meta.Unpublished(newest); err != nil || known {
+		return err
+	}
+	return p.wrongBucket("has newer metadata than the data folder, which must be an old copy; start from the latest one")
+}

@@ -1,0 +1,139 @@
+package tiering
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync/atomic"
+	"time"
+
+	"firn/ingest"
+	"firn/internal/config"
+	"firn/meta"
+	"firn/meta/controller"
+)
+
+var (
+	// ErrOutOfRange means that an offset is certainly not in the log.
+	ErrOutOfRange = errors.New("offset out of range")
+	// ErrCold means that the bucket or the cache cannot deliver just now.
+	ErrCold = errors.New("cannot read from the bucket")
+
+	errBehind = fmt.Errorf("%w: the local log ends before the bucket's, and waits for the bucket to go on from there", ErrCold)
+)
+
+// Log is one partition across all tiers.
+type Log struct {
+	store   *Store
+	label   ingest.Label
+	replica atomic.Pointer[replica]
+
+	// The store's syncMu guards these two.
+	epoch  int32
+	config config.Topic
+
+	// oldest is the first segment of the catalog as maintenance last saw it.
+	oldest meta.Segment
+	// queued is set while the log is with the upload workers, who own the two fields after it.
+	queued  atomic.Bool
+	backoff backoff
+	retryAt time.Time
+}
+
+// replica is the local part of a log, or the reason why there is none.
+type replica struct {
+	*ingest.Partition
+	err error
+}
+
+// Hot returns the local replica, unless it is out of service.
+func (l *Log) Hot() (*ingest.Partition, error) {
+	r := l.replica.Load()
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.Partition, r.Err()
+}
+
+// State returns the partition's record in the metadata.
+func (l *Log) State() (meta.Partition, error) {
+	p, ok := l.store.Meta.View().Partition(l.label.Topic, l.label.Partition)
+	if !ok {
+		return p, controller.ErrUnknownTopic
+	}
+	return p, nil
+}
+
+// Bounds are the offsets that divide a log.
+type Bounds struct {
+	// Start is the first readable offset, and LocalStart the first that is on local disk.
+	Start, LocalStart int64
+	// TieredEnd follows the last offset that was uploaded.
+	TieredEnd     int64
+	HighWatermark int64
+	End           int64
+}
+
+// Bounds returns the log's bounds and its local replica.
+func (l *Log) Bounds() (Bounds, *ingest.Partition, error) {
+	p, err := l.State()
+	if err != nil {
+		return Bounds{}, nil, err
+	}
+	hot, err := l.Hot()
+	if err != nil {
+		return Bounds{}, nil, err
+	}
+	// They only grow, so reading them in this order keeps them in order.
+	return Bounds{p.Start, max(p.Start, localStart(hot)), p.TieredEnd, hot.HighWatermark(), hot.End()}, hot, nil
+}
+
+func localStart(hot *ingest.Partition) int64 { return hot.Segments()[0].Info().Base }
+
+// DeleteBefore moves the log's start forward to offset, in every tier.
+func (l *Log) DeleteBefore(ctx context.Context, offset int64) error {
+	bounds, hot, err := l.Bounds()
+	if err != nil {
+		return err
+	}
+	if offset < 0 || offset > bounds.HighWatermark {
+		return fmt.Errorf("%w: cannot delete before %d in a log that ends at %d", ErrOutOfRange, offset, bounds.HighWatermark)
+	}
+	return l.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
+		return controller.AdvanceStart(v, l.leader(hot), offset, l.catalog(0))
+	})
+}
+
+func (l *Log) leader(hot *ingest.Partition) controller.Leader {
+	return controller.Leader{Topic: l.label.Topic, Partition: l.label.Partition, Epoch: hot.Epochs().Current()}
+}
+
+// catalog yields the segments in the bucket that end after offset.
+func (l *Log) catalog(offset int64) iter.Seq2[meta.Segment, error] {
+	return l.store.Meta.Segments(l.label.Topic, l.label.Partition, offset)
+}
+
+// segmentAt returns the segment in the bucket that holds offset.
+func (l *Log) segmentAt(offset int64) (meta.Segment, error) {
+	for segment, err := range l.catalog(offset) {
+		if err != nil || segment.Base <= offset {
+			return segment, err
+		}
+		break
+	}
+	return meta.Segment{}, l.missing(offset)
+}
+
+// missing explains why an offset that was in range is in no tier.
+func (l *Log) missing(offset int64) error {
+	l.store.Meta.Watch() // a change that has reached the catalog is in the view after this
+	if p, err := l.State(); err != nil {
+		return err
+	} else if offset < p.Start {
+		return ErrOutOfRange
+	}
+	err := fmt.Errorf("%w: offset %d of %s is neither on disk nor in the catalog", ingest.ErrStorage, offset, l.label)
+	l.store.warn.of(err, "a segment file is missing; restore it, or give it up with DeleteRecords")
+	return err
+}

@@ -1,0 +1,145 @@
+package tiering
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"firn/ingest"
+	"firn/meta"
+	"firn/meta/controller"
+)
+
+const (
+	// maintenanceInterval is the longest time between rounds, and maintenancePause the shortest.
+	maintenanceInterval = time.Second
+	maintenancePause    = 10 * time.Millisecond
+)
+
+func (s *Store) askForMaintenance() {
+	select {
+	case s.due <- struct{}{}:
+	default:
+	}
+}
+
+// maintain rolls, expires and releases segments, and queues uploads. It never
+// waits for the bucket, so all of that goes on while the bucket is down.
+func (s *Store) maintain(ctx context.Context) {
+	tick := time.NewTicker(maintenanceInterval)
+	defer tick.Stop()
+	for {
+		started := time.Now()
+		for _, l := range s.allLogs() {
+			if ctx.Err() == nil {
+				l.report(l.maintain(ctx), "cannot maintain a partition")
+			}
+		}
+		s.relieveDisk()
+		if !sleep(ctx, max(maintenancePause, min(time.Since(started), maintenanceInterval))) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		case <-s.due:
+		case <-s.hot.Sealed():
+		}
+	}
+}
+
+// report warns of an error, unless the log has merely been deleted or handed over.
+func (l *Log) report(err error, message string) {
+	if err != nil && !errors.Is(err, controller.ErrUnknownTopic) && !errors.Is(err, ingest.ErrNotLeader) {
+		l.store.warn.of(err, message, "partition", l.label)
+	}
+}
+
+func (l *Log) status() (status, *ingest.Partition, error) {
+	hot, err := l.Hot()
+	if err != nil {
+		return status{}, nil, err
+	}
+	s := status{Topic: hot.Config(), highWatermark: hot.HighWatermark(), now: time.Now().UnixMilli()}
+	for _, segment := range hot.Segments() {
+		s.local = append(s.local, segment.Info())
+	}
+	s.Partition, err = l.State()
+	return s, hot, err
+}
+
+func (l *Log) maintain(ctx context.Context) error {
+	s, hot, err := l.status()
+	if errors.Is(err, errBehind) {
+		l.queue()
+	}
+	if err != nil {
+		return nil // it was reported when the log went out of service
+	}
+	// The steps do not depend on each other's success: on a full disk a roll
+	// fails until something has been released.
+	start, expireErr := s.retainFrom(l.oldestFirst(s.Partition))
+	if start > s.Start {
+		if expireErr = l.DeleteBefore(ctx, start); expireErr == nil {
+			s.Start = start
+		}
+	}
+	releaseErr := errors.Join(hot.DropBefore(s.Start), l.release(hot, s.releaseBefore()))
+	var rollErr error
+	if s.shouldRoll() {
+		if rollErr = hot.Roll(); rollErr == nil {
+			l.store.askForMaintenance()
+		}
+	}
+	if _, ok := s.nextUpload(); ok {
+		l.queue()
+	}
+	return errors.Join(expireErr, releaseErr, rollErr)
+}
+
+// oldestFirst yields the catalog. It remembers the first segment, which is all
+// that retention reads in a round when nothing expires.
+func (l *Log) oldestFirst(p meta.Partition) iter.Seq2[meta.Segment, error] {
+	return func(yield func(meta.Segment, error) bool) {
+		if p.TieredEnd <= p.Start {
+			return
+		}
+		if l.oldest.End <= p.Start {
+			first, err := l.segmentAt(p.Start)
+			if err != nil {
+				yield(first, err)
+				return
+			}
+			l.oldest = first
+		}
+		if !yield(l.oldest, nil) {
+			return
+		}
+		for segment, err := range l.catalog(l.oldest.End) {
+			if segment.End > p.TieredEnd || !yield(segment, err) {
+				return
+			}
+		}
+	}
+}
+
+// release drops the local segments before end, as far as the bucket alone can find them.
+func (l *Log) release(hot *ingest.Partition, end int64) error {
+	safe := localStart(hot)
+	if safe >= end {
+		return nil
+	}
+	published := l.store.Meta.View().Published.Index
+	for segment, err := range l.catalog(safe) {
+		if err != nil {
+			return err
+		}
+		if safe >= end || segment.After >= published {
+			break
+		}
+		safe = segment.End
+	}
+	return hot.DropBefore(min(safe, end))
+}

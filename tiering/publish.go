@@ -1,0 +1,90 @@
+package tiering
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"time"
+
+	"firn/meta"
+	"firn/tiering/bucket"
+)
+
+const (
+	// publishPause lets changes that come close together share one object.
+	publishPause = 250 * time.Millisecond
+	// maxDeltas bounds the objects that follow a snapshot.
+	maxDeltas = 256
+
+	waitingForBucket = "cannot use the bucket; producing and local reads go on, and uploads wait"
+)
+
+// publisher keeps a copy of the metadata in the bucket, as a snapshot and deltas.
+type publisher struct {
+	*Store
+	needSnapshot bool
+}
+
+func (p *publisher) run(ctx context.Context) {
+	select {
+	case <-p.claimed:
+	default:
+		if !p.retry(ctx, waitingForBucket, p.claim) {
+			return
+		}
+		p.Logger.Info("the bucket is reachable")
+	}
+	for {
+		v, outdated := p.Meta.Watch()
+		if v.Index > v.Published.Index || p.needSnapshot {
+			if !p.retry(ctx, "cannot publish the metadata, so local segments are not released", p.publish) || !sleep(ctx, publishPause) {
+				return
+			}
+			continue
+		}
+		select {
+		case <-outdated:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *publisher) publish(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, p.Config.Bucket.UploadTimeout)
+	defer cancel()
+	v := p.Meta.View()
+	snapshot := p.needSnapshot || v.Published.Deltas >= maxDeltas
+
+	// A snapshot grows with the catalog, so it goes through a file.
+	path := filepath.Join(p.Config.LogDir, "publishing.tmp")
+	spool, err := p.FS.Create(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, spool.Close(), p.FS.Remove(path)) }()
+	out := bufio.NewWriter(io.NewOffsetWriter(spool, 0))
+	header, err := p.Meta.Export(out, snapshot)
+	if err = errors.Join(err, out.Flush()); err != nil {
+		return err
+	}
+	size, err := spool.Size()
+	if err != nil {
+		return err
+	}
+	if err := p.Bucket.Put(ctx, metadataKey(v.Cluster, header.Position, snapshot), bucket.Body{ReaderAt: spool, Size: size}); err != nil {
+		return err
+	}
+
+	done := meta.Publication{Position: header.Position, Snapshot: header.Index}
+	if !snapshot {
+		done.Snapshot, done.Deltas = v.Published.Snapshot, v.Published.Deltas+1
+	}
+	if err := p.Meta.MarkPublished(ctx, done); err != nil {
+		return err
+	}
+	p.needSnapshot = false
+	return nil
+}

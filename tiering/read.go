@@ -1,0 +1,171 @@
+package tiering
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"firn/cache"
+	"firn/ingest"
+	"firn/ingest/batch"
+	"firn/ingest/segment"
+	"firn/internal/vfs"
+	"firn/meta"
+)
+
+// Slice is the answer to one partition of a fetch.
+type Slice struct {
+	Bounds
+	// Records are whole batches, and must be released.
+	Records vfs.Span
+	// More reports that wanted batches follow, which a limit or a file's end kept out.
+	More bool
+}
+
+// Read returns batches below the high watermark from whichever tier has them,
+// and ignores want.Until. It never waits for the bucket: while they are being
+// downloaded it returns none, and later sends to wake.
+func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
+	bounds, hot, err := l.Bounds()
+	if err != nil {
+		return Slice{}, err
+	}
+	slice := Slice{Bounds: bounds}
+	switch want.Until = bounds.HighWatermark; {
+	case want.From < bounds.Start || want.From > bounds.End:
+		return slice, ErrOutOfRange
+	case want.From >= want.Until:
+		return slice, nil
+	case want.MaxBytes < batch.HeaderSize && !want.AtLeastOne:
+		slice.More = true
+		return slice, nil
+	}
+	slice.Records, slice.More, err = l.readHot(hot, want)
+	if errors.Is(err, segment.ErrNotLocal) {
+		slice.Records, slice.More, err = l.readCold(hot, want, wake)
+	}
+	if errors.Is(err, cache.ErrPending) {
+		err = nil
+	}
+	return slice, err
+}
+
+func (l *Log) readHot(hot *ingest.Partition, want batch.Want) (vfs.Span, bool, error) {
+	view, err := hot.Find(want.From)
+	if err != nil {
+		return vfs.Span{}, false, err
+	}
+	pos, size, more, err := view.Run().Cut(want)
+	if err != nil {
+		view.Close()
+		return vfs.Span{}, false, l.hotError(view, err)
+	}
+	return view.Span(pos, size), more, nil
+}
+
+func (l *Log) readCold(hot *ingest.Partition, want batch.Want, wake chan<- struct{}) (vfs.Span, bool, error) {
+	segment, err := l.segmentAt(want.From)
+	if err != nil {
+		return vfs.Span{}, false, err
+	}
+	index, err := l.store.pollIndex(segment, wake)
+	if err != nil {
+		return vfs.Span{}, false, err
+	}
+	n := index.chunkAt(want.From)
+	window := index.window(n)
+	lease, err := l.store.cache.Get(cache.Read{
+		Chunk: dataChunk(segment, index, n), From: window.BeforeOffset(want.From), Wake: wake,
+		Next: func(ctx context.Context) iter.Seq2[cache.Chunk, error] { return l.chunksFrom(ctx, hot, window.end) },
+	})
+	if err != nil {
+		return vfs.Span{}, false, l.store.coldError(segment, err)
+	}
+	pos, size, more, err := batch.Run{File: lease.File(), Size: window.size, EndOffset: window.end, Index: window}.Cut(want)
+	if err != nil {
+		lease.Release(0)
+		return vfs.Span{}, false, l.store.coldError(segment, err)
+	}
+	return vfs.Span{File: lease.File(), Offset: pos, Len: size, Done: func() { lease.Release(pos + size) }}, more, nil
+}
+
+// chunksFrom yields the chunks that a reader at offset will need before it reaches local disk.
+func (l *Log) chunksFrom(ctx context.Context, hot *ingest.Partition, offset int64) iter.Seq2[cache.Chunk, error] {
+	return func(yield func(cache.Chunk, error) bool) {
+		for offset := offset; offset < localStart(hot); {
+			var index *index
+			segment, err := l.segmentAt(offset)
+			if err == nil {
+				index, err = l.store.loadIndex(ctx, segment)
+			}
+			if err != nil {
+				yield(cache.Chunk{}, err)
+				return
+			}
+			for n := index.chunkAt(offset); n < len(index.chunks); n++ {
+				if !yield(dataChunk(segment, index, n), nil) {
+					return
+				}
+			}
+			offset = segment.End
+		}
+	}
+}
+
+func dataChunk(s meta.Segment, x *index, n int) cache.Chunk {
+	w := x.window(n)
+	return cache.Chunk{Object: s.Object + extLog, Offset: w.pos, Size: w.size, CRC: x.chunks[n].CRC}
+}
+
+func indexChunk(s meta.Segment) cache.Chunk {
+	return cache.Chunk{Object: s.Object + extIndex, Size: s.IndexSize, CRC: s.IndexCRC}
+}
+
+// pollIndex returns a segment's index, or cache.ErrPending.
+func (s *Store) pollIndex(segment meta.Segment, wake chan<- struct{}) (*index, error) {
+	return s.index(segment, func() ([]byte, error) {
+		lease, err := s.cache.Get(cache.Read{Chunk: indexChunk(segment), Wake: wake})
+		if err != nil {
+			return nil, err
+		}
+		defer lease.Release(segment.IndexSize)
+		return vfs.Span{File: lease.File(), Len: segment.IndexSize}.Bytes()
+	})
+}
+
+// loadIndex waits for a segment's index.
+func (s *Store) loadIndex(ctx context.Context, segment meta.Segment) (*index, error) {
+	return s.index(segment, func() ([]byte, error) { return s.cache.Load(ctx, indexChunk(segment)) })
+}
+
+func (s *Store) index(segment meta.Segment, read func() ([]byte, error)) (*index, error) {
+	x, ok := s.indexes.GetIfPresent(segment.Object)
+	if ok {
+		return x, nil
+	}
+	data, err := read()
+	if err == nil {
+		x, err = decodeIndex(data)
+	}
+	if err != nil {
+		return nil, s.coldError(segment, err)
+	}
+	s.indexes.Set(segment.Object, x)
+	return x, nil
+}
+
+func (l *Log) hotError(view *segment.View, err error) error {
+	err = fmt.Errorf("%w: %s: %w", ingest.ErrStorage, view.Path(), err)
+	l.store.warn.of(err, "cannot read a local segment", "partition", l.label)
+	return err
+}
+
+func (s *Store) coldError(segment meta.Segment, err error) error {
+	if errors.Is(err, cache.ErrPending) {
+		return err
+	}
+	err = fmt.Errorf("%w: %s, offsets %d to %d: %w", ErrCold, segment.Object, segment.Base, segment.End-1, err)
+	s.warn.of(err, "a read from the bucket failed, and clients are told to retry")
+	return err
+}

@@ -1,0 +1,166 @@
+// Package tiering makes a partition one log across local disk, read cache and
+// bucket: it uploads, releases, expires and reads.
+//
+// Invariants:
+//   - A local segment is released only once the metadata in the bucket names its upload.
+//   - Objects are immutable, and the catalog's commit alone gives them meaning.
+//   - Nothing is written to or deleted from a bucket before it is known to be this cluster's.
+//   - When a tier cannot answer, the result is an error that is worth a retry, never absence.
+package tiering
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/maypok86/otter/v2"
+
+	"firn/cache"
+	"firn/ingest"
+	"firn/internal/config"
+	"firn/internal/vfs"
+	"firn/meta"
+	"firn/tiering/bucket"
+)
+
+const (
+	// indexMemoryBytes bounds the decoded indexes of segments in the bucket.
+	indexMemoryBytes = 32 << 20
+	// parallelLookups bounds the ranged reads of time lookups.
+	parallelLookups = 16
+	// parallelUploads bounds the segments that are uploaded at once, and uploadQueue those that wait.
+	parallelUploads = 4
+	uploadQueue     = 1024
+	// maxJournalBytes is the journal's size on a disk of 4 GiB or more.
+	maxJournalBytes = 128 << 20
+)
+
+// Options configure a Store.
+type Options struct {
+	Config *config.Broker
+	FS     vfs.FS
+	Meta   *meta.Store
+	Bucket bucket.Bucket
+	Logger *slog.Logger
+	// ChunkBytes is the size of the cache's chunks in new uploads; 0 means DefaultChunkBytes.
+	ChunkBytes int64
+}
+
+// Store holds this node's partitions.
+type Store struct {
+	Options
+	hot     *ingest.Store
+	cache   *cache.Cache
+	indexes *otter.Cache[string, *index]
+	warn    warner
+	lookups chan struct{}
+
+	disk   diskPolicy
+	diskMu sync.Mutex // keeps an old measurement from overtaking a new one
+
+	syncMu sync.Mutex // held by Sync and by whatever else opens or removes partitions
+	synced *meta.View
+	mu     sync.RWMutex
+	logs   map[uuid.UUID][]*Log
+
+	claimed chan struct{} // closed once the bucket is known to be this cluster's
+	due     chan struct{} // asks for a round of maintenance
+	uploads chan *Log
+
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open recovers the data folder and checks that it matches the metadata.
+func Open(o Options) (*Store, error) {
+	o.ChunkBytes = cmp.Or(o.ChunkBytes, DefaultChunkBytes)
+	space, err := o.FS.Space(o.Config.LogDir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		Options: o, disk: newDiskPolicy(o.Config, space.Total), warn: warner{logger: o.Logger},
+		lookups: make(chan struct{}, parallelLookups), logs: map[uuid.UUID][]*Log{}, synced: meta.NewView(),
+		claimed: make(chan struct{}), due: make(chan struct{}, 1), uploads: make(chan *Log, uploadQueue),
+		stop: func() {},
+		indexes: otter.Must(&otter.Options[string, *index]{
+			MaximumWeight: indexMemoryBytes,
+			Weigher:       func(_ string, x *index) uint32 { return uint32(512 + 24*len(x.blocks) + len(x.State)) },
+			Executor:      func(tidy func()) { tidy() },
+		}),
+	}
+	s.hot, err = ingest.OpenStore(ingest.Options{
+		FS: o.FS, Dir: o.Config.LogDir, JournalBytes: min(maxJournalBytes, space.Total/32),
+		ProducerExpiry: o.Config.ProducerExpiry, Log: o.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err = checkFolders(o.Meta.View(), s.hot.Stored(), o.Config.LogDir); err == nil {
+		s.cache, err = cache.Open(cache.Options{
+			FS: o.FS, Dir: filepath.Join(o.Config.LogDir, "cache"), Bytes: s.disk.cache, Source: o.Bucket, Log: o.Logger,
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.hot.Close())
+	}
+	return s, nil
+}
+
+// Start opens the partitions and starts the background work, once this node is
+// registered. It fails if the bucket is the wrong one, but not if it is down.
+func (s *Store) Start(ctx context.Context) error {
+	publisher := &publisher{Store: s}
+	if err := publisher.claimAtStart(ctx); err != nil {
+		return err
+	}
+	s.reconcile(true)
+	s.measureDisk()
+
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.workers.Go(func() { s.follow(ctx) })
+	s.workers.Go(func() { s.guardDisk(ctx) })
+	s.workers.Go(func() { s.maintain(ctx) })
+	s.workers.Go(func() { publisher.run(ctx) })
+	s.withBucket(ctx, (&sweeper{Store: s}).run)
+	for range parallelUploads {
+		s.withBucket(ctx, s.runUploads)
+	}
+	return nil
+}
+
+// withBucket starts a worker that runs once the bucket is claimed.
+func (s *Store) withBucket(ctx context.Context, work func(context.Context)) {
+	s.workers.Go(func() {
+		select {
+		case <-s.claimed:
+			work(ctx)
+		case <-ctx.Done():
+		}
+	})
+}
+
+// Close stops the background work and leaves every partition synced.
+func (s *Store) Close() error {
+	s.stop()
+	s.workers.Wait()
+	return errors.Join(s.cache.Close(), s.hot.Close())
+}
+
+// CacheStats reports on the read cache.
+func (s *Store) CacheStats() cache.Stats { return s.cache.Stats() }
+
+// sleep reports whether it slept for all of d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,145 @@
+package tiering
+
+import (
+	"context"
+	"slices"
+
+	"firn/meta"
+	"firn/meta/controller"
+	"firn/tiering/bucket"
+)
+
+const (
+	// maxSweep bounds the objects, and the unfinished uploads, that one pass notes.
+	maxSweep = 100_000
+	// deletesPerLease bounds the objects that are deleted on one look at the claim.
+	deletesPerLease = 1000
+)
+
+// sweeper deletes what the catalog does not refer to, whatever the reason: a
+// deleted topic, retention, a failed upload or a deposed leader. Its passes are
+// bucket.delete.delay.ms apart, and each deletes what the one before found.
+//
+// An object is dead only if its upload is fenced, so that it can never enter
+// the catalog later. That rests on the metadata's index and on no clock.
+type sweeper struct {
+	*Store
+	dead []string
+	// deadAt is an index at which none of dead was in the catalog.
+	deadAt uint64
+	// fence, unless 0, is the latest beginning of an upload that was unreferenced but not fenced.
+	fence      uint64
+	unfinished map[string]bool
+}
+
+func (w *sweeper) run(ctx context.Context) {
+	for w.retry(ctx, "cannot clean the bucket", w.pass) && sleep(ctx, w.Config.Bucket.DeleteDelay) {
+	}
+}
+
+// pass may be repeated at once after a failure, since only a success notes anything.
+func (w *sweeper) pass(ctx context.Context) error {
+	if w.Meta.View().Published.Index < w.deadAt {
+		return nil // the bucket's own metadata may still refer to them
+	}
+	if err := w.deleteDead(ctx); err != nil {
+		return err
+	}
+	if w.fence > 0 {
+		err := w.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) { return controller.FenceUploads(v, w.fence), nil })
+		if err != nil {
+			return err
+		}
+	}
+	if err := w.findDead(ctx); err != nil {
+		return err
+	}
+	w.warn.of(w.abortAbandoned(ctx), "cannot clean unfinished uploads out of the bucket")
+	return nil
+}
+
+func (w *sweeper) deleteDead(ctx context.Context) error {
+	for keys := range slices.Chunk(w.dead, deletesPerLease) {
+		if err := w.leased(ctx, func(ctx context.Context) error { return w.Bucket.Delete(ctx, keys...) }); err != nil {
+			return err
+		}
+		w.cache.Forget(keys...)
+		w.dead = w.dead[len(keys):]
+	}
+	return nil
+}
+
+// leased runs a deletion that ends within requestTimeout of a look at the claim.
+// Whoever takes the bucket over under a new generation need only wait that long.
+func (w *sweeper) leased(ctx context.Context, remove func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if err := w.checkClaim(ctx); err != nil {
+		return err
+	}
+	return remove(ctx)
+}
+
+func (w *sweeper) findDead(ctx context.Context) error {
+	v := w.Meta.View()
+	var dead []string
+	var fence uint64
+	for _, prefix := range []string{metadataPrefix, segmentsPrefix} {
+		for object, err := range w.Bucket.List(ctx, generationPrefix(prefix, v.Cluster)) {
+			if err != nil {
+				return err
+			}
+			if len(dead) == maxSweep {
+				break
+			}
+			if at, ok := parseMetadataKey(object.Key); ok && at.Index < v.Published.Snapshot {
+				dead = append(dead, object.Key)
+			} else if name, ok := parseSegmentKey(object.Key); ok {
+				switch live, err := w.inCatalog(name); {
+				case err != nil:
+					return err
+				case live:
+				case name.began < v.Cluster.UploadFence:
+					dead = append(dead, object.Key)
+				case name.began <= v.Index:
+					fence = max(fence, name.began)
+				}
+			}
+		}
+	}
+	after, _ := w.Meta.Watch()
+	w.dead, w.deadAt, w.fence = dead, after.Index, fence
+	return nil
+}
+
+func (w *sweeper) inCatalog(o objectName) (bool, error) {
+	for segment, err := range w.Meta.Segments(o.id.Topic, o.id.Partition, o.base) {
+		return segment.Object == o.name, err
+	}
+	return false, nil
+}
+
+// abortAbandoned ends the uploads that two passes have seen, which is longer than any may take.
+func (w *sweeper) abortAbandoned(ctx context.Context) error {
+	seen := map[string]bool{}
+	var abandoned []bucket.Upload
+	for upload, err := range w.Bucket.Unfinished(ctx) {
+		if err != nil {
+			return err
+		}
+		_, isSegment := parseSegmentKey(upload.Key)
+		_, isMetadata := parseMetadataKey(upload.Key)
+		if id := upload.Key + " " + upload.ID; (isSegment || isMetadata) && len(seen) < maxSweep {
+			if seen[id] = true; w.unfinished[id] {
+				abandoned = append(abandoned, upload)
+			}
+		}
+	}
+	w.unfinished = seen
+	for _, upload := range abandoned {
+		if err := w.leased(ctx, func(ctx context.Context) error { return w.Bucket.Abort(ctx, upload) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package tiering
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"firn/ingest/batch"
+	"firn/ingest/segment"
+	"firn/meta"
+	"firn/meta/controller"
+	"firn/tiering/bucket"
+)
+
+var errPut = errors.New("writing to the bucket")
+
+// queue hands the log to the upload workers, unless they have it or it must wait.
+func (l *Log) queue() {
+	if !l.queued.CompareAndSwap(false, true) {
+		return
+	}
+	if time.Now().After(l.retryAt) {
+		select {
+		case l.store.uploads <- l:
+			return
+		default:
+		}
+	}
+	l.queued.Store(false)
+}
+
+func (s *Store) runUploads(ctx context.Context) {
+	for {
+		var l *Log
+		select {
+		case <-ctx.Done():
+			return
+		case l = <-s.uploads:
+		}
+		err := l.upload(ctx)
+		if err == nil {
+			l.backoff = backoff{}
+		} else {
+			l.retryAt = time.Now().Add(l.backoff.next())
+			l.report(err, "an upload failed and will be tried again")
+		}
+		l.queued.Store(false)
+		s.askForMaintenance()
+		if errors.Is(err, errPut) {
+			// Each attempt reads a whole segment first, so wait until the bucket answers.
+			s.retry(ctx, "uploads wait for the bucket", s.checkClaim)
+		}
+	}
+}
+
+// upload moves the log's next sealed segment to the bucket, if it has one.
+func (l *Log) upload(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, l.store.Config.Bucket.UploadTimeout)
+	defer cancel()
+	began := l.store.Meta.View()
+	s, hot, err := l.status()
+	if errors.Is(err, errBehind) {
+		return l.catchUp(ctx)
+	} else if err != nil {
+		return err
+	}
+	next, ok := s.nextUpload()
+	if !ok {
+		return nil
+	}
+	if next.Base > s.uploadedEnd() {
+		return l.missing(s.uploadedEnd())
+	}
+	leader := l.leader(hot)
+	view, err := hot.Find(next.Base)
+	if errors.Is(err, segment.ErrNotLocal) {
+		return nil // it has just expired
+	} else if err != nil {
+		return err
+	}
+	defer view.Close()
+
+	body, index, err := l.prepare(view, max(view.Base, s.TieredEnd))
+	if err != nil {
+		return l.hotError(view, err)
+	}
+	encoded, err := index.encode()
+	if err != nil {
+		return err
+	}
+	entry := meta.Segment{
+		Base: index.Base, End: index.End, Size: index.Size, MaxTime: index.MaxTime, LastAppend: view.LastAppend,
+		Object: newObjectName(began, l.label, index.Base), IndexSize: int64(len(encoded)), IndexCRC: batch.Checksum(0, encoded),
+	}
+	if err = l.store.Bucket.Put(ctx, entry.Object+extLog, body); err == nil {
+		err = l.store.Bucket.Put(ctx, entry.Object+extIndex, bucket.Bytes(encoded))
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errPut, err)
+	}
+	return l.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
+		if p, ok := v.Partition(leader.Topic, leader.Partition); ok && entry.End <= p.Start {
+			return nil, nil // it expired on the way
+		}
+		return controller.CommitSegment(v, leader, entry, began.Index)
+	})
+}
+
+// prepare returns a sealed segment from an offset on, with its index. Replicas
+// roll at different offsets, so the catalog may end inside a local segment.
+func (l *Log) prepare(view *segment.View, from int64) (body bucket.Body, x *index, err error) {
+	run := view.Run()
+	pos, _, err := run.Locate(from)
+	if err != nil {
+		return body, nil, err
+	}
+	body = bucket.Body{ReaderAt: io.NewSectionReader(run.File, pos, run.Size-pos), Size: run.Size - pos}
+	if pos == 0 {
+		body.Path = view.Path()
+	}
+	if x, err = buildIndex(body, body.Size, l.store.ChunkBytes); err != nil {
+		return body, nil, err
+	}
+	if x.Base != from || x.End != view.End {
+		return body, nil, fmt.Errorf("%w: it holds offsets %d to %d, not %d to %d", batch.ErrCorrupt, x.Base, x.End, from, view.End)
+	}
+	x.Topic, x.TopicID, x.Partition = l.label.TopicName, l.label.Topic, l.label.Partition
+	x.State, err = view.Closing()
+	return body, x, err
+}
