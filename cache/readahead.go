@@ -33,27 +33,22 @@ type plan struct {
 	bytes  int64
 }
 
-// aheadBudget never takes the room that the chunks being read will need.
+// aheadBudget never takes the room that readers need for the chunks that they are
+// on, or for the next where that could only be noted.
 func (c *Cache) aheadBudget() int64 {
-	return max(min((c.limit-c.hot.bytes)/aheadShare, c.limit-c.reading.bytes), 0)
+	return max(min((c.limit-c.hot.bytes)/aheadShare, c.limit-c.reading.bytes-c.noted.bytes), 0)
 }
 
 // fairShare splits the budget among the readers that are sequential, or may turn
 // out to be once their first chunk has come.
 func (c *Cache) fairShare() int64 {
-	var readers, expected int64
+	var readers int64
 	for e := range c.reading.all() {
 		if e.window > 0 || e.heldSince.IsZero() {
 			readers++
 		}
 	}
-	// A reader with nothing read ahead shows only here while it is between chunks.
-	for e := range c.noted.all() {
-		if e.window > 0 {
-			expected++
-		}
-	}
-	return c.aheadBudget() / max(readers, expected, 1)
+	return c.aheadBudget() / max(readers, 1)
 }
 
 // readAhead keeps the window of a chunk that is being read claimed.
