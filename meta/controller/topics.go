@@ -54,7 +54,7 @@ func CreateTopic(v *meta.View, t NewTopic) (change meta.Change, err error) {
 	if err := checkNameIsFree(v, t.Name); err != nil {
 		return nil, err
 	}
-	if t.Assignment == nil {
+	if len(t.Assignment) == 0 {
 		replicas := int(t.Replicas)
 		if replicas == -1 {
 			replicas = min(defaultReplicas, len(v.Brokers))
