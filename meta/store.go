@@ -60,10 +60,8 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.machine.applied > 0 && !quorum.Exists(raftDir) {
-		return nil, errors.Join(fmt.Errorf("the Raft log in %s is missing; restore that folder", raftDir), db.Close())
-	}
-	if s.node, err = quorum.Open(quorum.Options{Dir: raftDir, NodeID: o.NodeID, FSM: s.machine, Log: o.Log}); err != nil {
+	s.node, err = quorum.Open(quorum.Options{Dir: raftDir, NodeID: o.NodeID, FSM: s.machine, Applied: s.machine.applied, Log: o.Log})
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	if err = (vfs.OS{}).SyncDir(raftDir); err == nil {

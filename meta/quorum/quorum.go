@@ -3,9 +3,11 @@
 package quorum
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -31,7 +33,9 @@ type Options struct {
 	Dir    string
 	NodeID int32
 	FSM    raft.FSM
-	Log    *slog.Logger
+	// Applied is the index of the last entry that FSM already holds.
+	Applied uint64
+	Log     *slog.Logger
 }
 
 // Node is one member of the group.
@@ -40,12 +44,6 @@ type Node struct {
 	logs *raftboltdb.BoltStore
 	// settledTerm is the last term in which the state machine was seen to hold all earlier entries.
 	settledTerm uint64
-}
-
-// Exists reports whether dir holds a Raft log.
-func Exists(dir string) bool {
-	_, err := os.Stat(logPath(dir))
-	return err == nil
 }
 
 func logPath(dir string) string { return filepath.Join(dir, "raft.db") }
@@ -62,7 +60,10 @@ func Open(o Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !Exists(o.Dir) {
+	if _, err := os.Stat(logPath(o.Dir)); errors.Is(err, fs.ErrNotExist) {
+		if o.Applied > 0 {
+			return nil, fmt.Errorf("the Raft log in %s is missing; restore that folder", o.Dir)
+		}
 		if err := bootstrap(o.Dir, config, snapshots, transport); err != nil {
 			return nil, fmt.Errorf("founding the Raft group in %s: %w", o.Dir, err)
 		}
@@ -70,6 +71,12 @@ func Open(o Options) (*Node, error) {
 	n := &Node{}
 	if n.logs, err = raftboltdb.NewBoltStore(logPath(o.Dir)); err != nil {
 		return nil, fmt.Errorf("opening %s: %w", logPath(o.Dir), err)
+	}
+	// A state machine that is ahead of the log would skip new entries as applied.
+	// Starting adds entries, so this comes first.
+	if last, err := n.logs.LastIndex(); err != nil || last < max(o.Applied, 1) {
+		err = cmp.Or(err, fmt.Errorf("the Raft log in %s is empty or older than the metadata; restore that folder", o.Dir))
+		return nil, errors.Join(err, n.logs.Close())
 	}
 	if n.raft, err = raft.NewRaft(config, o.FSM, n.logs, n.logs, snapshots, transport); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting Raft in %s: %w", o.Dir, err), n.logs.Close())

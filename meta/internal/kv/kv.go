@@ -29,23 +29,30 @@ func Open(dir string, syncWrites bool, logger *slog.Logger, load func(*badger.DB
 	opts := badger.DefaultOptions(dir).
 		WithLogger(badgerLogger{logger}).WithMetricsEnabled(false).
 		WithSyncWrites(syncWrites).WithDetectConflicts(false).
-		WithChecksumVerificationMode(options.OnTableAndBlockRead).WithVerifyValueChecksum(true).
+		WithChecksumVerificationMode(options.OnBlockRead).WithVerifyValueChecksum(true).
 		WithMemTableSize(memTableBytes).WithNumMemtables(2).WithNumCompactors(2).
 		WithBlockCacheSize(blockCacheBytes).WithIndexCacheSize(indexCacheBytes).
 		WithValueLogFileSize(16 << 20)
-	open := func() (db *badger.DB, err error) {
-		defer func() {
-			if damage := recover(); damage != nil { // Badger panics on some damaged tables
-				err = fmt.Errorf("%v", damage)
-			}
-			if err != nil && db != nil {
-				err = errors.Join(err, db.Close())
-			}
-		}()
-		if db, err = badger.Open(opts); err == nil {
+	open := func() (*badger.DB, error) {
+		if err := checkTables(dir); err != nil {
+			return nil, err
+		}
+		var db *badger.DB
+		if err := catch(func() (err error) { db, err = badger.Open(opts); return err }); err != nil {
+			return nil, err // db may be set, but is half built and must not be closed
+		}
+		// Badger could verify the tables as it opens them, but would panic out of our reach.
+		err := catch(db.VerifyChecksum)
+		if err == nil {
 			err = load(db)
 		}
-		return db, err
+		if err != nil {
+			return nil, errors.Join(err, db.Close())
+		}
+		return db, nil
+	}
+	if inUse(dir) {
+		return nil, fmt.Errorf("%s is in use by another process", dir)
 	}
 	db, err := open()
 	if err != nil && !errors.Is(err, envelope.ErrTooNew) {

@@ -1,0 +1,9 @@
+package meta
+
+// SnapshotRaft takes the Raft snapshot that would otherwise need thousands of changes.
+func (s *Store) SnapshotRaft() error { return s.node.Snapshot() }
+
+// ProposeAfter commits a change as if it had been decided on the view at an index.
+func (s *Store) ProposeAfter(index uint64, change Change) error {
+	return s.propose(command{After: index, Change: change})
+}
