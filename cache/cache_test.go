@@ -159,6 +159,21 @@ func TestALoadOutlivesItsCallerEvenWithNoRoomOnDisk(t *testing.T) {
 	}
 }
 
+func TestPollSharesItsDownloadWithLoadAndWakesItsCaller(t *testing.T) {
+	simulate(t, 0, func(t *testing.T, r *rig) {
+		index, wake := r.object(1000)[0], make(chan struct{}, 1)
+		_, err := r.Poll(index, wake)
+		require.ErrorIs(t, err, cache.ErrPending)
+		loaded, err := r.Load(t.Context(), index)
+		require.NoError(t, err)
+		<-wake
+		polled, err := r.Poll(index, wake)
+		require.NoError(t, err)
+		require.Equal(t, [][]byte{r.bytesOf(index), r.bytesOf(index)}, [][]byte{loaded, polled})
+		require.Equal(t, 1, r.settledGets())
+	})
+}
+
 func TestAFailingDiskGivesAnErrorAndIsUsedAgainOnceMended(t *testing.T) {
 	for _, op := range []vfs.Op{vfs.OpCreate, vfs.OpWrite, vfs.OpOpen, vfs.OpStat, "full"} {
 		t.Run(string(op), func(t *testing.T) {

@@ -70,7 +70,7 @@ type entry struct {
 	prev, next *entry
 	touched    time.Time // when a reader last showed interest
 
-	waiters []chan<- struct{}
+	waiters
 	failure *failure
 
 	servedTo  int64     // where the last lease ended
@@ -87,26 +87,29 @@ func (e *entry) chunk() Chunk { return Chunk{e.name, e.offset, e.size, e.crc} }
 
 func (e *entry) hasFile() bool { return e.state >= downloading }
 
+// waiters are the channels to wake when a download ends.
+type waiters []chan<- struct{}
+
 // await registers a channel. At the bound the oldest goes, as its fetch has
 // most likely ended.
-func (e *entry) await(wake chan<- struct{}) {
-	if wake == nil || slices.Contains(e.waiters, wake) {
+func (w *waiters) await(wake chan<- struct{}) {
+	if wake == nil || slices.Contains(*w, wake) {
 		return
 	}
-	if len(e.waiters) == maxWaiters {
-		e.waiters = slices.Delete(e.waiters, 0, 1)
+	if len(*w) == maxWaiters {
+		*w = slices.Delete(*w, 0, 1)
 	}
-	e.waiters = append(e.waiters, wake)
+	*w = append(*w, wake)
 }
 
-func (e *entry) wake() {
-	for _, waiter := range e.waiters {
+func (w *waiters) wake() {
+	for _, waiter := range *w {
 		select {
 		case waiter <- struct{}{}:
 		default:
 		}
 	}
-	e.waiters = nil
+	*w = nil
 }
 
 // entryFor finds or makes an entry. The caller puts a new one on a list.

@@ -21,6 +21,7 @@ const (
 // amount of other chunks can hold it up.
 type load struct {
 	key
+	waiters
 	done    chan struct{} // closed once the fields below are set
 	data    []byte
 	failure *failure
@@ -41,6 +42,24 @@ func newLoads() loads {
 // Load returns the bytes of a small chunk, such as an index. A download that it
 // starts outlives ctx, and serves a later call.
 func (c *Cache) Load(ctx context.Context, chunk Chunk) ([]byte, error) {
+	return c.load(chunk, nil, func(done <-chan struct{}) error {
+		select {
+		case <-done:
+			return nil
+		case <-ctx.Done():
+			return chunk.fail(ctx.Err())
+		}
+	})
+}
+
+// Poll is Load for a caller that must not wait for the source. While the chunk
+// is on its way it returns ErrPending, and later sends to wake.
+func (c *Cache) Poll(chunk Chunk, wake chan<- struct{}) ([]byte, error) {
+	return c.load(chunk, wake, func(<-chan struct{}) error { return ErrPending })
+}
+
+// load calls wait only if the download has yet to end.
+func (c *Cache) load(chunk Chunk, wake chan<- struct{}, wait func(done <-chan struct{}) error) ([]byte, error) {
 	k, err := keyOf(chunk)
 	if err != nil {
 		return nil, err
@@ -49,18 +68,16 @@ func (c *Cache) Load(ctx context.Context, chunk Chunk) ([]byte, error) {
 		c.hits.Add(1)
 		return data, nil
 	}
-	l, err := c.joinLoad(k, chunk)
+	l, err := c.joinLoad(k, chunk, wake)
 	if err != nil {
 		return nil, err
 	}
 	select {
 	case <-l.done:
-	case <-ctx.Done():
-	}
-	select {
-	case <-l.done:
 	default:
-		return nil, chunk.fail(ctx.Err())
+		if err := wait(l.done); err != nil {
+			return nil, err
+		}
 	}
 	if l.failure != nil {
 		c.mu.Lock()
@@ -113,7 +130,7 @@ func (c *Cache) unpinForLoad(e *entry, err error) {
 	c.dispatch()
 }
 
-func (c *Cache) joinLoad(k key, chunk Chunk) (*load, error) {
+func (c *Cache) joinLoad(k key, chunk Chunk, wake chan<- struct{}) (*load, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last := c.loadOf[k]
@@ -121,6 +138,9 @@ func (c *Cache) joinLoad(k key, chunk Chunk) (*load, error) {
 	case c.closed():
 		return nil, ErrClosed
 	case last != nil && (last.failure == nil || last.failure.stands(time.Now())):
+		if last.ended.IsZero() {
+			last.await(wake)
+		}
 		return last, nil
 	case last == nil && len(c.loadOf)-len(c.recent) >= maxLoads:
 		return nil, ErrBusy
@@ -131,6 +151,7 @@ func (c *Cache) joinLoad(k key, chunk Chunk) (*load, error) {
 		c.forgetLoads(func(l *load) bool { return l == last })
 	}
 	l := &load{key: k, done: make(chan struct{})}
+	l.await(wake)
 	c.loadOf[k] = l
 	c.misses.Add(1)
 	c.workers.Go(func() { c.runLoad(l, chunk, lastFailure) })
@@ -159,6 +180,7 @@ func (c *Cache) runLoad(l *load, chunk Chunk, lastFailure *failure) {
 		l.failure.unseen = true
 	}
 	close(l.done)
+	l.wake()
 	c.recent = append(c.recent, l)
 	c.recentBytes += int64(len(l.data))
 	c.expireLoads(l.ended)
