@@ -147,16 +147,23 @@ func (s *Store) takeBucket(ctx context.Context, v *meta.View) error {
 // segments that were uploaded since for orphans, and delete them.
 func (p *publisher) checkHistory(ctx context.Context, v *meta.View) error {
 	var newest meta.Position
-	hasSnapshot := false
+	hasSnapshot, deltas := false, 0
 	for object, err := range p.Bucket.List(ctx, generationPrefix(metadataPrefix, v.Cluster)) {
 		if err != nil {
 			return err
 		}
-		if at, ok := parseMetadataKey(object.Key); ok {
-			newest, hasSnapshot = at, hasSnapshot || at.Index == v.Published.Snapshot
+		at, ok := parseMetadataKey(object.Key)
+		if !ok {
+			continue
+		}
+		newest = at
+		if at.Index == v.Published.Snapshot && object.Key == metadataKey(v.Cluster, at, true) {
+			hasSnapshot = true
+		} else if at.Index > v.Published.Snapshot && at.Index <= v.Published.Index {
+			deltas++
 		}
 	}
-	p.needSnapshot = !hasSnapshot || newest.Index < v.Published.Index
+	p.needSnapshot = !hasSnapshot || deltas < v.Published.Deltas || newest.Index < v.Published.Index
 	if newest.Index < v.Published.Index || newest == v.Published.Position {
 		return nil
 	}

@@ -80,12 +80,7 @@ func (l *Log) maintain(ctx context.Context) error {
 	}
 	// The steps do not depend on each other's success: on a full disk a roll
 	// fails until something has been released.
-	start, expireErr := s.retainFrom(l.oldestFirst(s.Partition))
-	if start > s.Start {
-		if expireErr = l.DeleteBefore(ctx, start); expireErr == nil {
-			s.Start = start
-		}
-	}
+	expireErr := l.expire(ctx, hot, &s)
 	releaseErr := errors.Join(hot.DropBefore(s.Start), l.release(hot, s.releaseBefore()))
 	var rollErr error
 	if s.shouldRoll() {
@@ -97,6 +92,26 @@ func (l *Log) maintain(ctx context.Context) error {
 		l.queue()
 	}
 	return errors.Join(expireErr, releaseErr, rollErr)
+}
+
+// expire applies retention, and moves the start in s along with the log's.
+func (l *Log) expire(ctx context.Context, hot *ingest.Partition, s *status) error {
+	start, scanErr := s.retainFrom(l.oldestFirst(s.Partition))
+	if start <= s.Start {
+		return scanErr
+	}
+	err := l.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
+		// DeleteBefore may have shrunk the log since it was measured.
+		if p, _ := v.Partition(l.label.Topic, l.label.Partition); p.Start != s.Start {
+			start = s.Start
+			return nil, nil
+		}
+		return controller.AdvanceStart(v, l.leader(hot), start, l.catalog(0))
+	})
+	if err == nil {
+		s.Start = start
+	}
+	return errors.Join(scanErr, err)
 }
 
 // oldestFirst yields the catalog. It remembers the first segment, which is all

@@ -57,6 +57,9 @@ func (l *Log) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if last.After >= l.store.Meta.View().Published.Index {
+		return errBehind // the local records may not go before the bucket alone can find them
+	}
 	index, err := l.store.loadIndex(ctx, last)
 	if err != nil {
 		return err

@@ -84,8 +84,12 @@ func (l *Log) readCold(hot *ingest.Partition, want batch.Want, wake chan<- struc
 	}
 	pos, size, more, err := batch.Run{File: lease.File(), Size: window.size, EndOffset: window.end, Index: window}.Cut(want)
 	if err != nil {
-		lease.Release(0)
+		lease.Discard()
 		return vfs.Span{}, false, l.store.coldError(segment, err)
+	}
+	if size == 0 {
+		lease.Release(0) // or the cache would take the next read for a second pass
+		return vfs.Span{}, more, nil
 	}
 	return vfs.Span{File: lease.File(), Offset: pos, Len: size, Done: func() { lease.Release(pos + size) }}, more, nil
 }
@@ -124,14 +128,7 @@ func indexChunk(s meta.Segment) cache.Chunk {
 
 // pollIndex returns a segment's index, or cache.ErrPending.
 func (s *Store) pollIndex(segment meta.Segment, wake chan<- struct{}) (*index, error) {
-	return s.index(segment, func() ([]byte, error) {
-		lease, err := s.cache.Get(cache.Read{Chunk: indexChunk(segment), Wake: wake})
-		if err != nil {
-			return nil, err
-		}
-		defer lease.Release(segment.IndexSize)
-		return vfs.Span{File: lease.File(), Len: segment.IndexSize}.Bytes()
-	})
+	return s.index(segment, func() ([]byte, error) { return s.cache.Poll(indexChunk(segment), wake) })
 }
 
 // loadIndex waits for a segment's index.

@@ -95,7 +95,7 @@ func (w *sweeper) findDead(ctx context.Context) error {
 			if at, ok := parseMetadataKey(object.Key); ok && at.Index < v.Published.Snapshot {
 				dead = append(dead, object.Key)
 			} else if name, ok := parseSegmentKey(object.Key); ok {
-				switch live, err := w.inCatalog(name); {
+				switch live, err := w.mayBeLive(v, name); {
 				case err != nil:
 					return err
 				case live:
@@ -112,11 +112,19 @@ func (w *sweeper) findDead(ctx context.Context) error {
 	return nil
 }
 
-func (w *sweeper) inCatalog(o objectName) (bool, error) {
-	for segment, err := range w.Meta.Segments(o.id.Topic, o.id.Partition, o.base) {
-		return segment.Object == o.name, err
+// mayBeLive gives an object up only if the log has no use for its offsets or
+// another object holds them. A hole in the catalog proves nothing: Badger passes
+// over a damaged block in silence.
+func (w *sweeper) mayBeLive(v *meta.View, o objectName) (bool, error) {
+	p, _ := v.Partition(o.id.Topic, o.id.Partition)
+	offset := max(o.base, p.Start)
+	if offset >= p.TieredEnd {
+		return false, nil
 	}
-	return false, nil
+	for segment, err := range w.Meta.Segments(o.id.Topic, o.id.Partition, offset) {
+		return segment.Object == o.name || segment.Base > offset, err
+	}
+	return true, nil
 }
 
 // abortAbandoned ends the uploads that two passes have seen, which is longer than any may take.
