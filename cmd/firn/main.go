@@ -47,6 +47,6 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(usageError)
 	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(topicCommand(), produceCommand(), consumeCommand())
+	root.AddCommand(serveCommand(), topicCommand(), produceCommand(), consumeCommand())
 	return root
 }

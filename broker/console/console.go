@@ -1,0 +1,71 @@
+// Package console serves a node's HTTP listener: health checks and, on request, the profiler.
+package console
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"sync"
+	"time"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+)
+
+// Options configure a Console.
+type Options struct {
+	Address string
+	// Ready reports whether the node is serving clients.
+	Ready     func() bool
+	Profiling bool
+	Log       *slog.Logger
+}
+
+// Console is a running HTTP server.
+type Console struct {
+	server  http.Server
+	serving sync.WaitGroup
+}
+
+// Start binds the address and serves until Close.
+func Start(o Options) (*Console, error) {
+	listener, err := net.Listen("tcp", o.Address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the HTTP listener; free its address or set http.listener: %w", err)
+	}
+	o.Log.Info("listening", "listener", "HTTP", "address", listener.Addr())
+	c := &Console{server: http.Server{
+		Handler: routes(o), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+	}}
+	c.serving.Go(func() { _ = c.server.Serve(listener) }) // it retries by itself until Close
+	return c, nil
+}
+
+func routes(o Options) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !o.Ready() {
+			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	if o.Profiling {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
+	return mux
+}
+
+// Close drops all connections.
+func (c *Console) Close() error {
+	defer c.serving.Wait()
+	return c.server.Close()
+}

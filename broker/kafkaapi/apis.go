@@ -1,0 +1,54 @@
+package kafkaapi
+
+import "github.com/twmb/franz-go/pkg/kmsg"
+
+// apis lists the requests that Firn serves. A version implies behaviour, so each
+// range is what has been implemented, and not what kmsg can decode.
+func apis() []api {
+	return []api{
+		{key: kmsg.Produce, max: 13, begin: beginProduce, pipelined: true},
+		// Older fetches cannot carry today's record format. They are decoded only to say so.
+		{key: kmsg.Fetch, min: minFetchVersion, max: 18, begin: beginFetch},
+		serve(11, (*call).listOffsets),
+		serve(13, (*call).metadata),
+		serve(6, (*call).findCoordinator),
+		serve(5, (*call).apiVersions),
+		serve(7, (*call).createTopics),
+		serve(6, (*call).deleteTopics),
+		serve(2, (*call).deleteRecords),
+		serve(5, (*call).initProducerID),
+		serve(4, (*call).offsetForLeaderEpoch),
+		serve(4, (*call).describeConfigs),
+		serve(2, (*call).alterConfigs),
+		serve(5, (*call).describeLogDirs),
+		serve(3, (*call).createPartitions),
+		serve(1, (*call).incrementalAlterConfigs),
+		serve(2, (*call).describeCluster),
+	}
+}
+
+// api is one kind of request.
+type api struct {
+	key      kmsg.Key
+	min, max int16
+	// begin runs as the request is read, and what it returns runs in the reply's turn.
+	begin func(*call, kmsg.Request) (answer, error)
+	// pipelined means that begin has the request's whole effect, so the next may
+	// begin at once, and that it keeps none of the request's bytes.
+	pipelined bool
+}
+
+// answer waits for a request's outcome. A nil answer means that no reply is due.
+type answer func() kmsg.Response
+
+// serve makes an api of a handler that fills in a reply, for versions 0 to maxVersion.
+func serve[Request kmsg.Request, Response kmsg.Response](maxVersion int16, handle func(*call, Request, Response)) api {
+	var kind Request
+	return api{key: kmsg.Key(kind.Key()), max: maxVersion, begin: func(c *call, req kmsg.Request) (answer, error) {
+		return func() kmsg.Response {
+			resp := req.ResponseKind()
+			handle(c, req.(Request), resp.(Response))
+			return resp
+		}, nil
+	}}
+}

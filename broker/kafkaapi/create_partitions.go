@@ -1,0 +1,28 @@
+package kafkaapi
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/meta"
+	"firn/meta/controller"
+)
+
+func (c *call) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.CreatePartitionsResponse) {
+	ctx, cancel := c.within(req.TimeoutMillis)
+	defer cancel()
+	twice := repeated(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
+	for _, t := range req.Topics {
+		var assignment [][]int32
+		for _, a := range t.Assignment {
+			assignment = append(assignment, a.Replicas)
+		}
+		err := refuse(kerr.InvalidRequest, "The request names this topic twice.")
+		if !twice[t.Topic] {
+			err = c.decide(ctx, req.ValidateOnly, func(v *meta.View) (meta.Change, error) {
+				return controller.GrowTopic(v, t.Topic, t.Count, assignment)
+			})
+		}
+		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: c.code(err), ErrorMessage: message(err)})
+	}
+}

@@ -1,0 +1,122 @@
+package kafkaapi
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/internal/config"
+	"firn/meta"
+	"firn/meta/controller"
+)
+
+// useDefault stands for the broker's default partition count or replication factor.
+const useDefault = -1
+
+func (c *call) createTopics(req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopicsResponse) {
+	ctx, cancel := c.within(req.TimeoutMillis)
+	defer cancel()
+	twice := repeated(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
+	var partitions int64
+	for _, t := range req.Topics {
+		partitions += int64(max(c.partitionCount(t), 0))
+	}
+	answered := map[string]bool{}
+	for _, t := range req.Topics {
+		if answered[t.Topic] {
+			continue
+		}
+		answered[t.Topic] = true
+		reply := kmsg.NewCreateTopicsResponseTopic()
+		var err error
+		switch {
+		case twice[t.Topic]:
+			err = refuse(kerr.InvalidRequest, "The request names this topic twice.")
+		case partitions > controller.MaxNewPartitions:
+			err = refuse(kerr.PolicyViolation, "A request may create %d partitions, and this one asks for %d.", controller.MaxNewPartitions, partitions)
+		default:
+			err = c.createTopic(ctx, t, req.ValidateOnly, &reply)
+		}
+		reply.Topic = t.Topic
+		reply.ErrorCode, reply.ErrorMessage = c.explain(err)
+		resp.Topics = append(resp.Topics, reply)
+	}
+}
+
+func (c *call) partitionCount(t kmsg.CreateTopicsRequestTopic) int32 {
+	switch {
+	case len(t.ReplicaAssignment) > 0:
+		return int32(len(t.ReplicaAssignment))
+	case t.NumPartitions == useDefault:
+		return c.Config.NumPartitions
+	}
+	return t.NumPartitions
+}
+
+func (c *call) createTopic(ctx context.Context, asked kmsg.CreateTopicsRequestTopic, validateOnly bool, reply *kmsg.CreateTopicsResponseTopic) (err error) {
+	topic := controller.NewTopic{ID: newTopicID(), Name: asked.Topic, Partitions: c.partitionCount(asked), Replicas: asked.ReplicationFactor}
+	if topic.Replicas == useDefault {
+		topic.Replicas = c.Config.ReplicationFactor
+	}
+	if topic.Assignment, err = assignmentOf(asked); err != nil {
+		return err
+	}
+	var edits []config.Edit
+	for _, setting := range asked.Configs {
+		if setting.Value == nil {
+			return refuse(kerr.InvalidConfig, "The setting %s has no value.", setting.Name)
+		}
+		edits = append(edits, config.Edit{Name: setting.Name, Value: setting.Value})
+	}
+	if topic.Configs, err = config.AlterTopic(nil, edits); err != nil {
+		return err
+	}
+	var after *meta.View
+	err = c.decide(ctx, validateOnly, func(v *meta.View) (change meta.Change, err error) {
+		if change, err = controller.CreateTopic(v, topic); err == nil {
+			after, err = v.With(v.Position, change)
+		}
+		return change, err
+	})
+	if err != nil {
+		return err
+	}
+	created := after.TopicByID(topic.ID)
+	reply.TopicID, reply.NumPartitions, reply.ReplicationFactor = topic.ID, topic.Partitions, int16(len(created.Partitions[0].Replicas))
+	for _, e := range c.topicConfigs(after, created) {
+		reply.Configs = append(reply.Configs, kmsg.CreateTopicsResponseTopicConfig{
+			Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: int8(e.Source), IsSensitive: e.Sensitive,
+		})
+	}
+	return nil
+}
+
+// assignmentOf returns the replicas that a request names by partition, or nil.
+func assignmentOf(t kmsg.CreateTopicsRequestTopic) ([][]int32, error) {
+	if len(t.ReplicaAssignment) == 0 {
+		return nil, nil
+	}
+	if t.NumPartitions != useDefault || t.ReplicationFactor != useDefault {
+		return nil, refuse(kerr.InvalidRequest, "With a replica assignment, the partition count and the replication factor must be -1.")
+	}
+	assignment := make([][]int32, len(t.ReplicaAssignment))
+	for _, a := range t.ReplicaAssignment {
+		if a.Partition < 0 || int(a.Partition) >= len(assignment) || assignment[a.Partition] != nil {
+			return nil, refuse(kerr.InvalidReplicaAssignment, "The assignment must name partitions 0 to %d once each.", len(assignment)-1)
+		}
+		assignment[a.Partition] = a.Replicas
+	}
+	return assignment, nil
+}
+
+// newTopicID avoids ids whose base64 form starts with a dash, which Kafka's tools take for a flag.
+func newTopicID() uuid.UUID {
+	const dash = 62
+	for {
+		if id := uuid.New(); id[0]>>2 != dash {
+			return id
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package kafkaapi
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/ingest"
+	"firn/ingest/batch"
+	"firn/tiering"
+)
+
+const (
+	minFetchVersion = 4
+	// maxFetchSpans bounds the files that one reply holds open. The partitions that
+	// it leaves out come first in the next fetch.
+	maxFetchSpans = 1024
+)
+
+// fetch is a fetch in progress.
+type fetch struct {
+	*call
+	req     *kmsg.FetchRequest
+	session *fetchSession
+	results []fetched // by the session's partitions
+	wake    chan struct{}
+}
+
+// fetched is the outcome for one partition.
+type fetched struct {
+	tiering.Slice
+	log *tiering.Log
+	err error
+	// diverging is set if the client has records that this log does not.
+	diverging *kmsg.FetchResponseTopicPartitionDivergingEpoch
+}
+
+func beginFetch(c *call, request kmsg.Request) (answer, error) {
+	return func() kmsg.Response {
+		f := fetch{call: c, req: request.(*kmsg.FetchRequest), wake: make(chan struct{}, 1)}
+		resp := request.ResponseKind().(*kmsg.FetchResponse)
+		var err error
+		if f.session, err = c.sessions.open(f.req, time.Now()); err != nil {
+			resp.ErrorCode = c.code(err)
+			return resp
+		}
+		defer c.sessions.close(f.session)
+		f.results = make([]fetched, len(f.session.partitions))
+		if !f.read() && f.req.MaxWaitMillis > 0 {
+			f.wait()
+		}
+		return f.reply(resp)
+	}, nil
+}
+
+// wait reads again whenever there may be more, until there is enough or time is up.
+func (f *fetch) wait() {
+	for _, result := range f.results {
+		if result.log == nil {
+			continue
+		}
+		if hot, err := result.log.Hot(); err == nil {
+			hot.Watch(f.wake)
+			defer hot.Unwatch(f.wake)
+		}
+	}
+	deadline := time.NewTimer(time.Duration(f.req.MaxWaitMillis) * time.Millisecond)
+	defer deadline.Stop()
+	for !f.read() {
+		select {
+		case <-f.wake:
+		case <-deadline.C:
+			return
+		case <-f.reading.Done():
+			return
+		}
+	}
+}
+
+// read replaces the results, and reports whether they are worth sending now.
+func (f *fetch) read() (ready bool) {
+	room := int64(min(f.req.MaxBytes, f.Config.FetchMaxBytes))
+	var total int64
+	var spans int
+	var cutShort bool
+	for i, p := range f.session.partitions {
+		want := batch.Want{From: p.FetchOffset, MaxBytes: min(int64(p.PartitionMaxBytes), room-total), AtLeastOne: total == 0}
+		if spans == maxFetchSpans {
+			want.MaxBytes = 0
+		}
+		stale := f.results[i].Records
+		result := f.readPartition(p, want)
+		stale.Release()
+		if result.Records.Len > 0 {
+			total, spans = total+result.Records.Len, spans+1
+		}
+		// A bucket that is down waits its turn, or the client would ask again in a tight loop.
+		ready = ready || result.diverging != nil || result.err != nil && !errors.Is(result.err, tiering.ErrCold)
+		cutShort = cutShort || result.More
+		f.results[i] = result
+	}
+	return ready || len(f.results) == 0 || total >= int64(f.req.MinBytes) || total > 0 && cutShort
+}
+
+func (f *fetch) readPartition(p *fetchPartition, want batch.Want) (r fetched) {
+	if f.req.Version < minFetchVersion {
+		return fetched{err: kerr.UnsupportedVersion}
+	}
+	if r.log, r.err = f.log(p.topic, p.Partition, p.CurrentLeaderEpoch); r.err != nil {
+		return r
+	}
+	if p.LastFetchedEpoch != noEpoch {
+		var hot *ingest.Partition
+		if r.Bounds, hot, r.err = r.log.Bounds(); r.err != nil {
+			return r
+		}
+		switch epoch, end := hot.Epochs().End(p.LastFetchedEpoch, r.Start, r.End); {
+		case end < 0 || p.FetchOffset < r.Start:
+			r.err = tiering.ErrOutOfRange
+			return r
+		case epoch < p.LastFetchedEpoch || end < p.FetchOffset:
+			r.diverging = &kmsg.FetchResponseTopicPartitionDivergingEpoch{Epoch: epoch, EndOffset: end}
+			return r
+		}
+	}
+	r.Slice, r.err = r.log.Read(want, f.wake)
+	return r
+}
+
+func (f *fetch) reply(resp *kmsg.FetchResponse) *fetchReply {
+	reply := &fetchReply{FetchResponse: resp}
+	resp.SessionID = f.session.id
+	var topic topicRef
+	for i, p := range f.session.partitions {
+		result := f.results[i]
+		out := f.describe(p, result)
+		if isNews := p.note(out, result.Records.Len > 0); !isNews && f.session.incremental {
+			result.Records.Release()
+			continue
+		}
+		out.RecordBatches = reply.hold(result.Records)
+		if len(resp.Topics) == 0 || p.topic != topic {
+			topic = p.topic
+			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: topic.name, TopicID: topic.id})
+		}
+		last := &resp.Topics[len(resp.Topics)-1]
+		last.Partitions = append(last.Partitions, out)
+	}
+	return reply
+}
+
+func (f *fetch) describe(p *fetchPartition, result fetched) kmsg.FetchResponseTopicPartition {
+	out := kmsg.NewFetchResponseTopicPartition()
+	out.Partition, out.HighWatermark = p.Partition, -1
+	if out.ErrorCode = f.codeFor(result.err, f.req.Version >= 6); result.err != nil {
+		return out
+	}
+	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = result.HighWatermark, result.HighWatermark, result.Start
+	if result.diverging != nil {
+		out.DivergingEpoch = *result.diverging
+	}
+	return out
+}

@@ -1,0 +1,102 @@
+package kafkaapi
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	sizeBytes = 4
+	// minHeaderBytes covers a request's key, version, correlation id and empty client id.
+	minHeaderBytes = 10
+	// maxKeptReplyBytes bounds the buffer that a connection keeps between replies.
+	maxKeptReplyBytes = 128 << 10
+)
+
+var errVersion = errors.New("the version is not served")
+
+// peekFrame waits for the start of a request, and consumes nothing if it fails.
+// The size includes the size field.
+func peekFrame(in *bufio.Reader, limit int32) (size int, key kmsg.Key, err error) {
+	start, err := in.Peek(sizeBytes)
+	if err != nil {
+		return 0, 0, err
+	}
+	n := int32(binary.BigEndian.Uint32(start))
+	if n < minHeaderBytes || n > limit {
+		return 0, 0, fmt.Errorf("%w: it announces %d bytes and socket.request.max.bytes is %d; the client may be speaking TLS or HTTP", errBadRequest, n, limit)
+	}
+	if start, err = in.Peek(sizeBytes + 2); err != nil {
+		return 0, 0, err
+	}
+	return sizeBytes + int(n), kmsg.Key(binary.BigEndian.Uint16(start[sizeBytes:])), nil
+}
+
+type header struct {
+	version       int16
+	correlationID int32
+	clientID      string
+}
+
+// decodeRequest returns a request whose byte fields alias the frame.
+func decodeRequest(frame []byte, a api) (h header, req kmsg.Request, err error) {
+	in := kbin.Reader{Src: frame[sizeBytes+2:]}
+	h.version, h.correlationID = in.Int16(), in.Int32()
+	if h.version < 0 || h.version > a.max {
+		return h, nil, errVersion
+	}
+	if id := in.NullableString(); id != nil {
+		h.clientID = *id
+	}
+	req = a.key.Request()
+	req.SetVersion(h.version)
+	if req.IsFlexible() {
+		kmsg.SkipTags(&in)
+	}
+	if err := in.Complete(); err != nil {
+		return h, nil, err
+	}
+	return h, req, req.ReadFrom(in.Src)
+}
+
+func (c *conn) writeReply(correlationID int32, reply kmsg.Response) error {
+	out := kbin.AppendInt32(append(c.out[:0], 0, 0, 0, 0), correlationID)
+	// A client must be able to read ApiVersions before it knows which versions exist.
+	if reply.IsFlexible() && reply.Key() != kmsg.ApiVersions.Int16() {
+		out = append(out, 0)
+	}
+	if out = reply.AppendTo(out); out == nil {
+		return errors.New("the reply repeats a name that is too long to encode")
+	}
+	if cap(out) <= maxKeptReplyBytes {
+		c.out = out
+	}
+	if records, ok := reply.(*fetchReply); ok && len(records.spans) > 0 {
+		return c.writeAroundRecords(out, records)
+	}
+	binary.BigEndian.PutUint32(out, uint32(len(out)-sizeBytes))
+	_, err := c.socket.Write(out)
+	return err
+}
+
+// framePool recycles buffers, in sizes that are powers of two.
+type framePool [33]sync.Pool
+
+func (p *framePool) get(size int) *[]byte {
+	class := bits.Len(uint(size - 1))
+	buffer, _ := p[class].Get().(*[]byte)
+	if buffer == nil {
+		buffer = new(make([]byte, 1<<class))
+	}
+	*buffer = (*buffer)[:size]
+	return buffer
+}
+
+func (p *framePool) put(buffer *[]byte) { p[bits.Len(uint(cap(*buffer)-1))].Put(buffer) }

@@ -1,0 +1,117 @@
+package kafkaapi
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"firn/ingest/batch"
+	"firn/tiering"
+)
+
+// The timestamps that stand for a place in the log.
+const (
+	timeLatest          = -1
+	timeEarliest        = -2
+	timeMax             = -3
+	timeEarliestLocal   = -4
+	timeLatestTiered    = -5
+	timeEarliestPending = -6 // the first offset that waits for upload
+
+	// parallelLookups bounds the partitions of one request that wait for the bucket at once.
+	parallelLookups = 16
+)
+
+func knowsTimestamp(version int16, timestamp int64) bool {
+	switch timestamp {
+	case timeMax:
+		return version >= 7
+	case timeEarliestLocal:
+		return version >= 8
+	case timeLatestTiered:
+		return version >= 9
+	case timeEarliestPending:
+		return version >= 11
+	}
+	return timestamp >= timeEarliest
+}
+
+func (c *call) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
+	if req.Version < 10 {
+		req.TimeoutMillis = 0
+	}
+	ctx, cancel := c.within(req.TimeoutMillis)
+	defer cancel()
+	asks := map[partitionRef]int{}
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			asks[partitionRef{topicRef{name: t.Topic}, p.Partition}]++
+		}
+	}
+	var lookups errgroup.Group
+	lookups.SetLimit(parallelLookups)
+	for _, t := range req.Topics {
+		topic, replies := topicRef{name: t.Topic}, make([]kmsg.ListOffsetsResponseTopicPartition, len(t.Partitions))
+		resp.Topics = append(resp.Topics, kmsg.ListOffsetsResponseTopic{Topic: t.Topic, Partitions: replies})
+		for i, p := range t.Partitions {
+			reply := &replies[i]
+			reply.Default()
+			reply.Partition = p.Partition
+			switch {
+			case asks[partitionRef{topic, p.Partition}] > 1:
+				reply.ErrorCode = kerr.InvalidRequest.Code
+			case !knowsTimestamp(req.Version, p.Timestamp):
+				reply.ErrorCode = kerr.UnsupportedVersion.Code
+			default:
+				lookups.Go(func() error {
+					found, err := c.findOffset(ctx, topic, p)
+					if reply.ErrorCode = c.codeFor(err, req.Version >= 2); found != nil {
+						reply.Offset, reply.Timestamp, reply.LeaderEpoch = found.Offset, found.Time, found.LeaderEpoch
+						reply.OldStyleOffsets = []int64{found.Offset}[:max(min(p.MaxNumOffsets, 1), 0)]
+					}
+					return nil
+				})
+			}
+		}
+	}
+	_ = lookups.Wait() // each reply has its own error
+}
+
+// findOffset returns nil if there is no such offset.
+func (c *call) findOffset(ctx context.Context, topic topicRef, p kmsg.ListOffsetsRequestTopicPartition) (*batch.Stamp, error) {
+	log, err := c.log(topic, p.Partition, p.CurrentLeaderEpoch)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Timestamp >= 0:
+		return log.FindTime(ctx, p.Timestamp)
+	case p.Timestamp == timeMax:
+		return log.FindMaxTime(ctx)
+	}
+	return findBound(log, p.Timestamp)
+}
+
+func findBound(log *tiering.Log, which int64) (*batch.Stamp, error) {
+	bounds, hot, err := log.Bounds()
+	if err != nil {
+		return nil, err
+	}
+	at := func(offset int64) (*batch.Stamp, error) {
+		return &batch.Stamp{Offset: offset, Time: batch.NoTime, LeaderEpoch: hot.Epochs().At(offset)}, nil
+	}
+	switch {
+	case which == timeLatest:
+		return &batch.Stamp{Offset: bounds.HighWatermark, Time: batch.NoTime, LeaderEpoch: hot.Epochs().Current()}, nil
+	case which == timeEarliest:
+		return at(bounds.Start)
+	case which == timeEarliestLocal:
+		return at(bounds.LocalStart)
+	case which == timeLatestTiered && bounds.TieredEnd > bounds.Start:
+		return at(bounds.TieredEnd - 1)
+	case which == timeEarliestPending && hot.Config().Tiered:
+		return at(max(bounds.TieredEnd, bounds.Start))
+	}
+	return nil, nil
+}

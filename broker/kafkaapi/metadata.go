@@ -1,0 +1,114 @@
+package kafkaapi
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/meta"
+	"firn/meta/controller"
+)
+
+// What a client may do when nothing is forbidden, as bits by kmsg.ACLOperation.
+const (
+	commonOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
+		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+	topicOperations   = commonOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
+	clusterOperations = commonOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
+)
+
+func (c *call) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
+	v := c.Meta.View()
+	resp.ClusterID, resp.ControllerID, resp.Brokers = &v.Cluster.ID, c.Config.NodeID, c.brokers(v)
+	if req.IncludeClusterAuthorizedOperations {
+		resp.AuthorizedOperations = clusterOperations
+	}
+	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
+		for _, t := range slices.SortedFunc(v.Topics(), func(a, b *meta.Topic) int { return cmp.Compare(a.Name, b.Name) }) {
+			resp.Topics = append(resp.Topics, describeTopic(t, req))
+		}
+		return
+	}
+	seen := map[topicRef]bool{}
+	for _, asked := range req.Topics {
+		ref := topicRef{id: asked.TopicID, byID: asked.Topic == nil || asked.TopicID != uuid.Nil}
+		if !ref.byID {
+			ref.name = *asked.Topic
+		}
+		if !seen[ref] {
+			seen[ref] = true
+			resp.Topics = append(resp.Topics, c.topicMetadata(ref, req))
+		}
+	}
+}
+
+func (c *call) topicMetadata(ref topicRef, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
+	t, err := ref.find(c.Meta.View())
+	switch {
+	case ref.byID && req.Version < 12:
+		err = kerr.InvalidRequest
+	case err == nil || ref.byID:
+	case controller.CheckName(ref.name) != nil:
+		err = kerr.InvalidTopicException
+	case c.Config.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4):
+		t, err = c.autoCreate(ref.name)
+	}
+	if err == nil {
+		return describeTopic(t, req)
+	}
+	failed := kmsg.NewMetadataResponseTopic()
+	failed.TopicID, failed.ErrorCode = ref.id, c.code(err)
+	if !ref.byID || req.Version < 12 {
+		failed.Topic = &ref.name
+	}
+	return failed
+}
+
+func (c *call) autoCreate(name string) (*meta.Topic, error) {
+	ctx, cancel := c.within(0)
+	defer cancel()
+	topic := controller.NewTopic{ID: newTopicID(), Name: name, Partitions: c.Config.NumPartitions, Replicas: c.Config.ReplicationFactor}
+	err := c.decide(ctx, false, func(v *meta.View) (meta.Change, error) { return controller.CreateTopic(v, topic) })
+	switch {
+	case c.code(err) == kerr.RequestTimedOut.Code:
+		return nil, kerr.LeaderNotAvailable // the one code on which every client asks again
+	case err != nil && !errors.Is(err, controller.ErrTopicExists):
+		return nil, err
+	}
+	return controller.Find(c.Meta.View(), name)
+}
+
+func describeTopic(t *meta.Topic, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
+	topic := kmsg.NewMetadataResponseTopic()
+	topic.Topic, topic.TopicID = &t.Name, t.ID
+	if req.IncludeTopicAuthorizedOperations {
+		topic.AuthorizedOperations = topicOperations
+	}
+	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
+	for i, p := range t.Partitions {
+		topic.Partitions[i] = kmsg.MetadataResponseTopicPartition{
+			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
+		}
+	}
+	return topic
+}
+
+// brokers returns the brokers that have the client's listener, at that listener's addresses.
+func (c *call) brokers(v *meta.View) (brokers []kmsg.MetadataResponseBroker) {
+	for _, id := range slices.Sorted(maps.Keys(v.Brokers)) {
+		b := v.Brokers[id]
+		if at, ok := b.Endpoints[c.listener]; ok {
+			broker := kmsg.MetadataResponseBroker{NodeID: id, Host: at.Host, Port: at.Port}
+			if b.Rack != "" {
+				broker.Rack = &b.Rack
+			}
+			brokers = append(brokers, broker)
+		}
+	}
+	return brokers
+}

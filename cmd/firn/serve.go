@@ -1,0 +1,37 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"firn/broker"
+	"firn/internal/config"
+)
+
+func serveCommand() *cobra.Command {
+	sources := config.Sources{Env: os.Environ()}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a broker until SIGTERM or Ctrl-C",
+		Long: `Run a broker until SIGTERM or Ctrl-C.
+
+Each setting is also an environment variable: log.dirs is FIRN_LOG_DIRS.
+--set beats the environment, which beats the file.`,
+		Example: `  firn serve
+  firn serve --config server.properties --set bucket.url=s3://history/firn`,
+		Args: withUsage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := config.Load(sources)
+			if err != nil {
+				return err
+			}
+			logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
+			return broker.Run(cmd.Context(), cfg, logger)
+		},
+	}
+	cmd.Flags().StringVar(&sources.File, "config", "", "read settings from a Kafka server.properties `FILE`")
+	cmd.Flags().StringArrayVar(&sources.Set, "set", nil, "give one setting as `key=value`; may be repeated")
+	return cmd
+}
