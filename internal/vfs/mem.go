@@ -50,8 +50,11 @@ type Mem struct {
 	open     int
 }
 
+// vast is a capacity that no test can fill.
+const vast = 1 << 40
+
 // NewMem returns an empty disk of 1 TiB.
-func NewMem() *Mem { return &Mem{root: newDir(), capacity: 1 << 40} }
+func NewMem() *Mem { return &Mem{root: newDir(), capacity: vast} }
 
 // SetHook installs a hook; nil removes it.
 func (m *Mem) SetHook(hook Hook) { m.hook.Store(&hook) }
@@ -78,6 +81,14 @@ func (m *Mem) PowerCut(rng *rand.Rand) *Mem {
 	defer m.mu.Unlock()
 	survives := func() bool { return rng != nil && rng.IntN(2) == 0 }
 	return &Mem{root: m.root.afterPowerCut(survives), capacity: m.capacity}
+}
+
+// Clone returns a copy of the disk as a killed process leaves it: all that was
+// written is there, and a later power cut can still take what was not synced.
+func (m *Mem) Clone() *Mem {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return &Mem{root: m.root.clone(map[*node]*node{}), capacity: m.capacity}
 }
 
 // do runs the hook and then, unless the hook fails the call, fn under the lock.

@@ -48,7 +48,9 @@ func (f *memFile) WriteAt(p []byte, off int64) (n int, err error) {
 	err = f.do(OpWrite, func() error {
 		from, end := int(off), int(off)+len(p)
 		if end > len(f.node.data) {
-			end = min(end, len(f.node.data)+int(f.disk.free()))
+			if f.disk.capacity < vast { // measuring walks the whole disk
+				end = min(end, len(f.node.data)+int(f.disk.free()))
+			}
 			f.node.resize(end)
 		}
 		if from < end {

@@ -86,6 +86,24 @@ func (n *node) afterPowerCut(survives func() bool) *node {
 	return dir
 }
 
+// clone copies a tree. Names that shared a node still do.
+func (n *node) clone(copies map[*node]*node) *node {
+	if c := copies[n]; c != nil {
+		return c
+	}
+	c := &node{
+		names: maps.Clone(n.names), syncedNames: maps.Clone(n.syncedNames),
+		data: slices.Clone(n.data), synced: slices.Clone(n.synced), dirty: maps.Clone(n.dirty), modTime: n.modTime,
+	}
+	copies[n] = c
+	for _, names := range []map[string]*node{c.names, c.syncedNames} {
+		for name, child := range names {
+			names[name] = child.clone(copies)
+		}
+	}
+	return c
+}
+
 func resized(data []byte, size int) []byte {
 	if size <= len(data) {
 		return data[:size]

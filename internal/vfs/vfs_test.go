@@ -64,6 +64,22 @@ func TestPowerCutKeepsOnlyWhatWasSynced(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 }
 
+func TestACloneKeepsUnsyncedWritesUntilItsOwnPowerCut(t *testing.T) {
+	disk := vfs.NewMem()
+	require.NoError(t, vfs.WriteFile(disk, "f", []byte("old")))
+	f, _ := disk.Edit("f")
+	_, _ = f.WriteAt([]byte("new"), 0)
+	clone := disk.Clone()
+	_, _ = f.WriteAt([]byte("later"), 0)
+	require.NoError(t, f.Sync())
+
+	for want, fsys := range map[string]vfs.FS{"new": clone, "old": clone.PowerCut(nil)} {
+		data, err := vfs.ReadFile(fsys, "f")
+		require.NoError(t, err)
+		require.Equal(t, want, string(data))
+	}
+}
+
 func TestWriteFileIsAtomicAtEveryStep(t *testing.T) {
 	disk, rng := vfs.NewMem(), rand.New(rand.NewPCG(1, 1))
 	before, after := bytes.Repeat([]byte("a"), 2000), bytes.Repeat([]byte("b"), 3000)
