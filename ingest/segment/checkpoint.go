@@ -20,7 +20,8 @@ type checkpoint struct {
 func checkpointFormat() envelope.Format { return envelope.Format{Magic: "FIRNCKPT", Version: 1} }
 
 func (s *Segment) readCheckpoint() (c checkpoint, err error) {
-	return c, checkpointFormat().ReadJSON(s.fs, s.stem+extCheckpoint, &c)
+	err = checkpointFormat().ReadJSON(s.fs, s.stem+extCheckpoint, &c)
+	return c, err
 }
 
 // Closing returns the owner's state at the end of a sealed segment.

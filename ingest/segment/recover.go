@@ -66,7 +66,8 @@ type recovery struct {
 }
 
 func (r *recovery) run(bases []int64) error {
-	if err := r.clearLeftovers(bases); err != nil {
+	leftovers, err := r.leftovers(bases)
+	if err != nil {
 		return err
 	}
 	previous := checkpoint{Info: Info{End: bases[0]}}
@@ -76,8 +77,13 @@ func (r *recovery) run(bases []int64) error {
 		if base != previous.End {
 			return &DamageError{r.log.dir, fmt.Errorf("a segment ends at offset %d and the next starts at %d", previous.End, base)}
 		}
-		var err error
 		if previous, err = r.recover(s, previous, i == len(bases)-1); err != nil {
+			return err
+		}
+	}
+	// Only a log that proved whole loses files. A new checkpoint may have used up a temporary one.
+	for _, path := range leftovers {
+		if err := r.log.fs.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -85,41 +91,41 @@ func (r *recovery) run(bases []int64) error {
 	return r.log.fs.SyncDir(r.log.dir)
 }
 
-// clearLeftovers removes the files of a roll or a removal that a crash cut short.
-func (r *recovery) clearLeftovers(bases []int64) error {
+// leftovers returns the files of a roll or a removal that a crash cut short.
+func (r *recovery) leftovers(bases []int64) (paths []string, err error) {
 	for path, file := range r.files {
 		base, ext, ok := parseName(file.Name)
 		if _, live := slices.BinarySearch(bases, base); !ok || live && !strings.HasSuffix(ext, vfs.TempSuffix) {
 			continue
 		}
 		if base > bases[0] && ext == extCheckpoint {
-			if c, err := newSegment(r.log.fs, r.log.dir, base).readCheckpoint(); err != nil {
-				return err
-			} else if c.Size > 0 {
-				return &DamageError{LogPath(r.log.dir, base), fs.ErrNotExist}
+			switch c, err := newSegment(r.log.fs, r.log.dir, base).readCheckpoint(); {
+			case errors.Is(err, envelope.ErrDamaged), c.Size > 0:
+				return nil, &DamageError{LogPath(r.log.dir, base), fs.ErrNotExist}
+			case err != nil:
+				return nil, err
 			}
 		}
-		if err := r.log.fs.Remove(path); err != nil {
-			return err
-		}
+		paths = append(paths, path)
 	}
-	return nil
+	return paths, nil
 }
 
 // recover loads one segment and returns its checkpoint, brought up to date.
 func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoint, error) {
 	file := r.files[s.stem+extLog]
 	c, err := s.readCheckpoint()
+	vouched := c.Size
 	switch {
 	case errors.Is(err, envelope.ErrDamaged):
 		r.logger.Warn("rebuilding a checkpoint from its segment", "err", err)
+		vouched = file.Size // it may have covered any of it
 		fallthrough
 	case errors.Is(err, fs.ErrNotExist):
 		c = checkpoint{Info: s.info, Opening: previous.Closing, Closing: previous.Closing}
 	case err != nil:
 		return c, err
 	}
-	vouched := c.Size
 	if file.Size < vouched {
 		return c, &DamageError{s.stem + extLog, fmt.Errorf("it has %d of the %d bytes that were synced", file.Size, vouched)}
 	}

@@ -133,16 +133,19 @@ func (s *Segment) ReadAt(p []byte, pos int64) (int, error) {
 }
 
 // Sync makes all that was appended durable. Once it has failed it always fails.
-func (s *Segment) Sync() error {
+func (s *Segment) Sync() error { return s.sync(false) }
+
+// sync skips the call if no append needs it, unless a user of the file forces it.
+func (s *Segment) sync(force bool) error {
 	s.syncMu.Lock()
 	defer s.syncMu.Unlock()
 	s.mu.Lock()
 	size, file := s.info.Size, s.file
-	if s.syncErr != nil || s.closed || s.synced == size {
+	if s.syncErr != nil || s.closed || s.synced == size && !force {
 		s.mu.Unlock()
 		return s.syncErr
 	}
-	s.users++ // the file is open, as it holds unsynced data
+	s.users++ // the file is open, as it holds unsynced data or is in use
 	s.mu.Unlock()
 	defer s.release()
 
@@ -168,7 +171,12 @@ func (s *Segment) append(b batch.Batch, now int64) error {
 	}
 	defer s.release()
 	if _, err := file.WriteAt(b, pos); err != nil {
-		if undoErr := file.Truncate(pos); undoErr != nil {
+		// The undo is synced, or a power cut could bring the stump back into a sealed segment.
+		undoErr := file.Truncate(pos)
+		if undoErr == nil {
+			undoErr = s.sync(true)
+		}
+		if undoErr != nil {
 			return fmt.Errorf("%w: %w, after %w", errTorn, undoErr, err)
 		}
 		return err
