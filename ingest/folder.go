@@ -38,10 +38,22 @@ type Label struct {
 // String is the partition's name, and its folder's.
 func (l Label) String() string { return fmt.Sprintf("%s-%d", l.TopicName, l.Partition) }
 
+// folder is the contents of a label file.
+type folder struct {
+	Label
+	// Nonce is drawn for each new folder. The journal may still hold records of a
+	// removed folder of the same partition, and must not write them into this one.
+	Nonce uint64 `json:"nonce,string"`
+}
+
 func labelFormat() envelope.Format { return envelope.Format{Magic: "FIRNPART", Version: 1} }
 
 // findFolders returns the partition folders in root, and empties the trash.
-func findFolders(fsys vfs.FS, root string, logger *slog.Logger) (map[ID]Label, error) {
+func findFolders(fsys vfs.FS, root string, logger *slog.Logger) (map[ID]folder, error) {
+	// An earlier start may have made root and ended before it was durable.
+	if err := vfs.MkdirAll(fsys, root); err != nil {
+		return nil, err
+	}
 	if err := fsys.RemoveAll(filepath.Join(root, trashName)); err != nil {
 		return nil, err
 	}
@@ -52,13 +64,13 @@ func findFolders(fsys vfs.FS, root string, logger *slog.Logger) (map[ID]Label, e
 	if err != nil {
 		return nil, err
 	}
-	folders := map[ID]Label{}
+	folders := map[ID]folder{}
 	for _, entry := range entries {
 		if !entry.IsDir || !isPartitionName(entry.Name) {
 			continue
 		}
 		dir := filepath.Join(root, entry.Name)
-		var l Label
+		var l folder
 		switch err := labelFormat().ReadJSON(fsys, filepath.Join(dir, labelName), &l); {
 		case errors.Is(err, fs.ErrNotExist):
 			logger.Debug("passing over a folder without a label", "folder", dir)
@@ -79,7 +91,7 @@ func isPartitionName(name string) bool {
 	return topic != name && strings.HasSuffix(topic, "-")
 }
 
-func createFolder(fsys vfs.FS, dir string, label Label, offset int64, state json.RawMessage) error {
+func createFolder(fsys vfs.FS, dir string, label folder, offset int64, state json.RawMessage) error {
 	// What a crash left of an earlier attempt may go. Records never do.
 	files, err := fsys.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -108,12 +120,14 @@ func createFolder(fsys vfs.FS, dir string, label Label, offset int64, state json
 	return nil
 }
 
-func removeFolder(fsys vfs.FS, dir string) error {
+// removeFolder calls gone as soon as the name is free, which may be before it fails.
+func removeFolder(fsys vfs.FS, dir string, gone func()) error {
 	root := filepath.Dir(dir)
 	trash := filepath.Join(root, trashName, uuid.NewString())
 	if err := fsys.Rename(dir, trash); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	gone()
 	if err := fsys.SyncDir(root); err != nil {
 		return err
 	}

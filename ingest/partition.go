@@ -32,6 +32,7 @@ type ID struct {
 // Partition is the local replica of one partition.
 type Partition struct {
 	id      ID
+	nonce   uint64 // its folder's
 	store   *Store
 	log     *segment.Log
 	logger  *slog.Logger
@@ -49,7 +50,7 @@ type Partition struct {
 	watchers  map[chan<- struct{}]struct{}
 
 	// durable is the end of the synced prefix. Only journal rounds use it.
-	durable struct{ base, pos int64 }
+	durable place
 	// unsavedSince is when upkeep first saw data that no checkpoint covers.
 	unsavedSince time.Time
 }
@@ -77,7 +78,12 @@ type Receipt struct {
 // retried batch gets the receipt of the original.
 func (p *Partition) Append(b batch.Batch) (Receipt, error) {
 	now := time.Now().UnixMilli()
-	cfg := p.Config()
+	p.mu.Lock()
+	leading, cfg := p.leading, p.config
+	p.mu.Unlock()
+	if !leading {
+		return Receipt{}, ErrNotLeader
+	}
 	rules := batch.Rules{MaxBytes: cfg.MaxMessageBytes, LogAppendTime: cfg.LogAppendTime, MaxBefore: cfg.TimestampBeforeMaxMs, MaxAfter: cfg.TimestampAfterMaxMs}
 	if err := p.store.decoder.Admit(b, rules, now); err != nil {
 		return Receipt{}, err
@@ -94,17 +100,20 @@ func (p *Partition) Append(b batch.Batch) (Receipt, error) {
 	if past, err := p.state.Producers.check(b); err != nil {
 		return Receipt{}, err
 	} else if past != nil {
-		return Receipt{past.Offset, past.Offset + int64(past.LastDelta) + 1, past.MaxTime}, nil
+		return Receipt{past.Offset, past.Offset + int64(past.LastDelta) + 1, past.AppendTime}, nil
 	}
 	if err := p.write(b, now); err != nil {
 		p.state.Producers.expect(b, now)
 		return Receipt{}, err
 	}
-	receipt := Receipt{b.BaseOffset(), b.EndOffset(), batch.NoTime}
+	return Receipt{b.BaseOffset(), b.EndOffset(), appendTime(b)}, nil
+}
+
+func appendTime(b batch.Batch) int64 {
 	if b.LogAppendTime() {
-		receipt.AppendTime = b.MaxTime()
+		return b.MaxTime()
 	}
-	return receipt, nil
+	return batch.NoTime
 }
 
 // write runs under writeMu, which also keeps the role and settings still.

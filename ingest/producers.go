@@ -29,10 +29,10 @@ type producer struct {
 }
 
 type pastBatch struct {
-	Sequence  int32 `json:"sequence"`
-	LastDelta int32 `json:"last_delta"`
-	Offset    int64 `json:"offset"`
-	MaxTime   int64 `json:"max_time"`
+	Sequence   int32 `json:"sequence"`
+	LastDelta  int32 `json:"last_delta"`
+	Offset     int64 `json:"offset"`
+	AppendTime int64 `json:"append_time"`
 }
 
 type producers map[int64]*producer
@@ -82,7 +82,7 @@ func (ps producers) apply(b batch.Batch, now int64) {
 	if len(p.Batches) == remembered {
 		p.Batches = append(p.Batches[:0], p.Batches[1:]...)
 	}
-	p.Batches = append(p.Batches, pastBatch{b.BaseSequence(), b.LastDelta(), b.BaseOffset(), b.MaxTime()})
+	p.Batches = append(p.Batches, pastBatch{b.BaseSequence(), b.LastDelta(), b.BaseOffset(), appendTime(b)})
 	p.Next = (b.BaseSequence() + b.LastDelta() + 1) & math.MaxInt32 // sequence numbers wrap to 0
 	p.LastSeen = now
 }

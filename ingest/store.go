@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -54,7 +55,7 @@ type Store struct {
 	upkeep     sync.WaitGroup
 
 	mu      sync.Mutex
-	folders map[ID]Label
+	folders map[ID]folder
 	open    map[ID]*Partition
 }
 
@@ -72,8 +73,8 @@ func OpenStore(o Options) (*Store, error) {
 	s.journal, err = journal.Open(journal.Options{
 		FS: o.FS, Dir: filepath.Join(o.Dir, "journal"), FileBytes: o.JournalBytes / 2, Log: o.Log,
 		Locate: func(t journal.Target) (string, bool) {
-			label, ok := s.folders[ID{t.Topic, t.Partition}]
-			return segment.LogPath(s.dir(label), t.Base), ok
+			f, ok := s.folders[ID{t.Topic, t.Partition}]
+			return segment.LogPath(s.dir(f.Label), t.Base), ok && f.Nonce == t.Folder
 		},
 	})
 	if err != nil {
@@ -100,10 +101,15 @@ func (s *Store) takeRoom(bytes int64) bool { return s.room.Add(-bytes) >= 0 }
 func (s *Store) Stored() []Label {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.folders))
+	labels := make([]Label, 0, len(s.folders))
+	for _, f := range s.folders {
+		labels = append(labels, f.Label)
+	}
+	return labels
 }
 
-// Open recovers a partition, or creates it empty if it has no folder.
+// Open recovers a partition, or creates it empty if it has no folder. A
+// partition that is open already is returned as it is.
 func (s *Store) Open(label Label) (*Partition, error) { return s.openAt(label, 0, nil) }
 
 // Recreate replaces a partition with an empty one that goes on at offset, with
@@ -117,22 +123,27 @@ func (s *Store) Recreate(label Label, offset int64, state json.RawMessage) (*Par
 
 func (s *Store) openAt(label Label, offset int64, saved json.RawMessage) (*Partition, error) {
 	id, dir := label.ID, s.dir(label)
-	if _, ok := s.folder(id); !ok {
-		if err := createFolder(s.opts.FS, dir, label, offset, saved); err != nil {
+	f, stored, p := s.lookUp(id)
+	if p != nil {
+		return p, nil
+	}
+	if !stored {
+		f = folder{label, rand.Uint64()}
+		if err := createFolder(s.opts.FS, dir, f, offset, saved); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrStorage, err)
 		}
 		s.mu.Lock()
-		s.folders[id] = label
+		s.folders[id] = f
 		s.mu.Unlock()
 	}
-	p := &Partition{id: id, store: s, logger: s.opts.Log.With("partition", label.String()), watchers: map[chan<- struct{}]struct{}{}}
+	p = &Partition{id: id, nonce: f.Nonce, store: s, logger: s.opts.Log.With("partition", label.String()), watchers: map[chan<- struct{}]struct{}{}}
 	var err error
 	if p.log, err = segment.Open(s.opts.FS, dir, &p.state, p.logger); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrStorage, err)
 	}
 	// All that recovery finds is durable, and there is no other replica to wait for.
 	active := p.log.Active().Info()
-	p.durable.base, p.durable.pos, p.watermark = active.Base, active.Size, active.End
+	p.durable, p.watermark = place{active.Base, active.Size, active.End}, active.End
 	p.epochs = p.state.Epochs
 
 	s.mu.Lock()
@@ -143,32 +154,34 @@ func (s *Store) openAt(label Label, offset int64, saved json.RawMessage) (*Parti
 
 func (s *Store) dir(label Label) string { return filepath.Join(s.opts.Dir, label.String()) }
 
-func (s *Store) folder(id ID) (Label, bool) {
+func (s *Store) lookUp(id ID) (f folder, stored bool, open *Partition) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	label, ok := s.folders[id]
-	return label, ok
+	f, stored = s.folders[id]
+	return f, stored, s.open[id]
 }
 
 // Remove closes a partition and deletes its folder.
 func (s *Store) Remove(id ID) error {
-	s.mu.Lock()
-	p := s.open[id]
-	delete(s.open, id)
-	s.mu.Unlock()
-	if p != nil {
-		p.close()
-	}
-	label, ok := s.folder(id)
-	if !ok {
+	f, stored, p := s.lookUp(id)
+	if !stored {
 		return nil
 	}
-	if err := removeFolder(s.opts.FS, s.dir(label)); err != nil {
+	if p != nil {
+		s.mu.Lock()
+		delete(s.open, id)
+		s.mu.Unlock()
+		p.close()
+	}
+	// A new topic may take the name once it is free, and a second try must not remove that one.
+	forget := func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.folders, id)
+	}
+	if err := removeFolder(s.opts.FS, s.dir(f.Label), forget); err != nil {
 		return fmt.Errorf("%w: %w", ErrStorage, err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.folders, id)
 	return nil
 }
 

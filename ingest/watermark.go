@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 
+	"firn/ingest/batch"
 	"firn/ingest/journal"
 )
 
@@ -72,6 +73,9 @@ func signal(c chan<- struct{}) {
 	}
 }
 
+// place is a point between two batches: in the segment at base, at byte pos and before offset.
+type place struct{ base, pos, offset int64 }
+
 // journalSource is a partition as the journal sees it.
 type journalSource Partition
 
@@ -81,17 +85,18 @@ func (s *journalSource) Pending() journal.Write {
 	active := p.log.Active()
 	info := active.Info()
 	if p.durable.base != info.Base {
-		p.durable.base, p.durable.pos = info.Base, 0
+		p.durable = place{base: info.Base, offset: info.Base}
 	}
 	w := journal.Write{
-		Target:  journal.Target{Topic: p.id.Topic, Partition: p.id.Partition, Base: info.Base},
+		Target:  journal.Target{Topic: p.id.Topic, Partition: p.id.Partition, Folder: p.nonce, Base: info.Base},
 		Segment: active, From: p.durable.pos, To: info.Size,
+		Intact: func(data []byte) bool { return batch.Intact(data, p.durable.offset) },
 	}
 	w.Done = func(err error) {
 		if err != nil {
 			p.fail(err)
 		} else if p.log.Err() == nil {
-			p.durable.pos = info.Size
+			p.durable.pos, p.durable.offset = info.Size, info.End
 			p.advance(info.End)
 		}
 	}

@@ -119,6 +119,19 @@ func (b Batch) Verify() error {
 	return nil
 }
 
+// Intact reports whether data is whole, undamaged batches with rising offsets, none below from.
+func Intact(data []byte, from int64) bool {
+	for len(data) >= HeaderSize {
+		b := Batch(data)
+		size := b.Size()
+		if size < HeaderSize || size > int64(len(b)) || b.BaseOffset() < from || b[:size].Verify() != nil {
+			return false
+		}
+		data, from = data[size:], b.EndOffset()
+	}
+	return len(data) == 0
+}
+
 // Checksum continues a CRC32C, the checksum of batches and of all Firn's formats.
 func Checksum(crc uint32, data []byte) uint32 {
 	return crc32.Update(crc, crc32.MakeTable(crc32.Castagnoli), data)

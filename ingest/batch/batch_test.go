@@ -123,6 +123,22 @@ func TestWhateverIsAdmittedCanBeReadByAClient(t *testing.T) {
 	require.Positive(t, admitted)
 }
 
+func TestBatchesWithALostStretchAreNotIntact(t *testing.T) {
+	first, second := batch.Batch(batchtest.Of("a", "b")), batch.Batch(batchtest.Of("c"))
+	first.Place(300, 1)
+	second.Place(302, 1)
+	data := slices.Concat(first, second)
+	require.True(t, batch.Intact(data, 300))
+	require.False(t, batch.Intact(data[:len(data)-1], 300))
+	for at := range data {
+		for _, lost := range [][2]int{{0, at}, {at, len(data)}, {min(len(first), at), at}} {
+			zeroed := slices.Clone(data)
+			clear(zeroed[lost[0]:lost[1]])
+			require.Equal(t, slices.Equal(zeroed, data), batch.Intact(zeroed, 300), "bytes %v", lost)
+		}
+	}
+}
+
 type noIndex struct{}
 
 func (noIndex) BeforeOffset(int64) int64 { return 0 }

@@ -22,8 +22,8 @@ const (
 	// firstEntry keeps the header in a disk block that writes of entries never touch.
 	firstEntry = 4096
 
-	// An entry's header: checksum, length, topic id, partition, segment base, position.
-	entryHeaderSize = 4 + 4 + 16 + 4 + 8 + 8
+	// An entry's header: checksum, length, topic id, partition, folder, segment base, position.
+	entryHeaderSize = 4 + 4 + 16 + 4 + 8 + 8 + 8
 )
 
 func format() envelope.Format { return envelope.Format{Magic: "FIRNJRNL", Version: 1} }
@@ -71,20 +71,23 @@ func (f *file) write(entries []byte) error {
 	return err
 }
 
-func (f *file) appendEntry(dst []byte, w Write) ([]byte, error) {
+// appendEntry reports false if the segment does not give back what was written to it.
+func (f *file) appendEntry(dst []byte, w Write) ([]byte, bool) {
 	start, size := len(dst), int(w.To-w.From)
 	dst = binary.BigEndian.AppendUint32(dst, 0)
 	dst = binary.BigEndian.AppendUint32(dst, uint32(size))
 	dst = append(dst, w.Target.Topic[:]...)
 	dst = binary.BigEndian.AppendUint32(dst, uint32(w.Target.Partition))
+	dst = binary.BigEndian.AppendUint64(dst, w.Target.Folder)
 	dst = binary.BigEndian.AppendUint64(dst, uint64(w.Target.Base))
 	dst = binary.BigEndian.AppendUint64(dst, uint64(w.From))
 	dst = slices.Grow(dst, size)[:len(dst)+size]
-	if _, err := w.Segment.ReadAt(dst[start+entryHeaderSize:], w.From); err != nil {
-		return nil, err
+	data := dst[start+entryHeaderSize:]
+	if _, err := w.Segment.ReadAt(data, w.From); err != nil || !w.Intact(data) {
+		return nil, false
 	}
 	binary.BigEndian.PutUint32(dst[start:], f.checksum(dst[start:]))
-	return dst, nil
+	return dst, true
 }
 
 func (f *file) checksum(entry []byte) uint32 {
@@ -95,8 +98,11 @@ func (f *file) checksum(entry []byte) uint32 {
 type entry []byte
 
 func (e entry) dataSize() int { return int(binary.BigEndian.Uint32(e[4:])) }
-func (e entry) pos() int64    { return int64(binary.BigEndian.Uint64(e[36:])) }
+func (e entry) pos() int64    { return int64(binary.BigEndian.Uint64(e[44:])) }
 
 func (e entry) target() Target {
-	return Target{[16]byte(e[8:]), int32(binary.BigEndian.Uint32(e[24:])), int64(binary.BigEndian.Uint64(e[28:]))}
+	return Target{
+		Topic: [16]byte(e[8:]), Partition: int32(binary.BigEndian.Uint32(e[24:])),
+		Folder: binary.BigEndian.Uint64(e[28:]), Base: int64(binary.BigEndian.Uint64(e[36:])),
+	}
 }

@@ -29,16 +29,15 @@ const (
 	bufferBytes = 2 << 20
 	// parallelSyncs bounds the segments that are synced at once, by a round or for reuse.
 	parallelSyncs = 16
-
-	// MinFileBytes is the least useful size of a journal file.
-	MinFileBytes = 2 * directBytes
 )
 
 // Target names a segment.
 type Target struct {
 	Topic     [16]byte
 	Partition int32
-	Base      int64
+	// Folder tells a partition from an earlier copy of it that was removed.
+	Folder uint64
+	Base   int64
 }
 
 // Segment is the file behind a Target. Once its Sync has failed, it must always fail.
@@ -52,6 +51,9 @@ type Write struct {
 	Target   Target
 	Segment  Segment
 	From, To int64
+	// Intact reports whether data, as read back from the range, is what was
+	// written. It may not be if a sync of the segment has just failed.
+	Intact func(data []byte) bool
 	// Done reports that the range is durable, or that it may never be.
 	Done func(error)
 }
@@ -86,7 +88,7 @@ type Journal struct {
 type Options struct {
 	FS  vfs.FS
 	Dir string
-	// FileBytes is the size of each of the two files.
+	// FileBytes bounds each of the two files. A write that does not fit syncs its segment.
 	FileBytes int64
 	// Locate returns the path of a segment, or false if its partition is gone.
 	Locate func(Target) (path string, ok bool)
@@ -187,15 +189,15 @@ func (j *Journal) round(sources map[Source]struct{}) {
 func (j *Journal) add(source Source, w Write) bool {
 	size := entryHeaderSize + w.To - w.From
 	switch {
-	case j.broken:
+	case j.broken, firstEntry+size > j.current.limit:
 		return false
 	case j.current.end+int64(len(j.buffer))+size > j.current.limit && !j.rotate():
 		return false
 	case int64(len(j.buffer))+size > bufferBytes && !j.flush():
 		return false
 	}
-	buffer, err := j.current.appendEntry(j.buffer, w)
-	if err != nil {
+	buffer, ok := j.current.appendEntry(j.buffer, w)
+	if !ok {
 		return false // the segment's trouble, not the journal's
 	}
 	j.buffer = buffer

@@ -24,7 +24,7 @@ func recoverFiles(o Options) (files []*file, err error) {
 	}
 	for _, name := range []string{"0.journal", "1.journal"} {
 		path := filepath.Join(o.Dir, name)
-		f := &file{limit: max(o.FileBytes, MinFileBytes)}
+		f := &file{limit: o.FileBytes}
 		if f.File, err = o.FS.Edit(path); errors.Is(err, fs.ErrNotExist) {
 			f.File, err = o.FS.Create(path)
 		}
@@ -52,21 +52,24 @@ func closeAll(files []*file) (err error) {
 }
 
 func (f *file) replay(o Options) error {
+	size, err := f.Size()
+	if err != nil {
+		return err
+	}
 	header := make([]byte, fileHeaderSize)
 	if _, err := f.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	var err error
 	if f.salt, err = format().Unwrap(header); err != nil {
 		// A header is written whole or not at all, and before any entry.
-		if size, sizeErr := f.Size(); sizeErr == nil && size <= fileHeaderSize && errors.Is(err, envelope.ErrDamaged) {
+		if size <= fileHeaderSize && errors.Is(err, envelope.ErrDamaged) {
 			return nil
 		}
 		return fmt.Errorf("its header is %w; it may hold acknowledged records, and removing it gives them up", err)
 	}
 
 	segments := restorer{o: o, open: map[Target]vfs.File{}}
-	in := bufio.NewReaderSize(io.NewSectionReader(f, firstEntry, math.MaxInt64-firstEntry), bufferBytes)
+	in := bufio.NewReaderSize(io.NewSectionReader(f, firstEntry, math.MaxInt64-firstEntry), entryHeaderSize+directBytes)
 	for {
 		e, err := f.next(in)
 		if e != nil {
