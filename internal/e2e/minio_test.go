@@ -1,0 +1,109 @@
+//go:build realparts
+
+package e2e
+
+import (
+	"flag"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/localstack/launch"
+	"firn/tiering/bucket"
+)
+
+var fullSize = flag.Bool("full", false, "replay 5 GiB in default segments, which needs 15 GiB of disk")
+
+func startMinIO(t *testing.T) *launch.MinIO {
+	minio, err := launch.StartMinIO(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(minio.Kill)
+	return minio
+}
+
+func inBucket(endpoint, prefix string, more ...string) []string {
+	return append(more, "bucket.url=s3://"+launch.Bucket+"/"+prefix, "bucket.endpoint="+endpoint)
+}
+
+func TestReplayFromMinIO(t *testing.T) {
+	for _, driver := range []string{"minio", "aws"} {
+		t.Run(driver, func(t *testing.T) {
+			settings, bytes := inBucket(startMinIO(t).Endpoint, driver, "bucket.driver="+driver), int64(5<<30)
+			if !*fullSize {
+				settings, bytes = append(settings, "log.segment.bytes=40MiB"), 150<<20
+			}
+			replayAfterACrash(t, start(t, settings...), bytes)
+		})
+	}
+}
+
+func TestTheBrokerRidesOutABucketOutage(t *testing.T) {
+	proxy, err := launch.StartProxy(startMinIO(t).Endpoint, launch.Link{})
+	require.NoError(t, err)
+	t.Cleanup(func() { proxy.Close() })
+	firn := start(t, inBucket(proxy.Endpoint, "outage", "log.segment.bytes=1MiB")...)
+	s := newStream(t, firn, "t", "local.retention.bytes=0")
+	s.write(5 << 20)
+	s.awaitRelease()
+	local := s.offset(s.admin.ListLocalLogStartOffsets)
+
+	proxy.Refuse()
+	s.write(5<<20, func() { crash(t, firn) })
+	s.verify(local)
+	until(t, "a cold read fails", func() bool {
+		err := s.fetchError(0)
+		require.True(t, err == nil || kerr.IsRetriable(err), err)
+		return err != nil
+	})
+	require.Equal(t, local, s.offset(s.admin.ListLocalLogStartOffsets))
+
+	proxy.Unthrottle()
+	s.awaitRelease()
+	s.verify(0)
+}
+
+func (s *stream) fetchError(offset int64) error {
+	client := connect(s.t, s.firn)
+	defer client.Close()
+	topics, err := s.admin.ListTopics(deadline(s.t), s.topic)
+	require.NoError(s.t, err)
+	req, p := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
+	p.FetchOffset, p.PartitionMaxBytes = offset, 1<<20
+	req.MinBytes, req.MaxWaitMillis = 1, 500
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: s.topic, TopicID: topics[s.topic].ID, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
+	resp, err := req.RequestWith(deadline(s.t), client.Broker(1))
+	require.NoError(s.t, err)
+	return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+}
+
+func TestADeletedTopicLeavesTheBucket(t *testing.T) {
+	minio := startMinIO(t)
+	firn := start(t, inBucket(minio.Endpoint, "sweep", "log.segment.bytes=1MiB", "bucket.upload.timeout.ms=2000", "bucket.delete.delay.ms=2001")...)
+	kept, doomed := newStream(t, firn, "kept", "local.retention.bytes=0"), newStream(t, firn, "doomed", "local.retention.bytes=0")
+	for _, s := range []*stream{kept, doomed} {
+		s.write(3 << 20)
+		s.awaitRelease()
+	}
+	for name, value := range launch.BucketEnv() {
+		t.Setenv(name, value)
+	}
+	store, err := bucket.Open(t.Context(), bucket.Options{URL: "s3://" + launch.Bucket + "/sweep", Endpoint: minio.Endpoint})
+	require.NoError(t, err)
+	hasObjects := func() bool {
+		var keys []string
+		for object, err := range store.List(t.Context(), "segments/") {
+			require.NoError(t, err)
+			keys = append(keys, object.Key)
+		}
+		return slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(key, "/doomed/") })
+	}
+	require.True(t, hasObjects())
+	_, err = doomed.admin.DeleteTopic(deadline(t), doomed.topic)
+	require.NoError(t, err)
+	until(t, "the topic's objects are gone", func() bool { return !hasObjects() })
+	kept.verify(0)
+}
