@@ -102,7 +102,7 @@ func fill(ctx context.Context, file vfs.File, body Body) error {
 		}
 		buf = buf[:min(int64(len(buf)), body.Size-off)]
 		if n, err := body.ReadAt(buf, off); n < len(buf) {
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF
 			}
 			return fmt.Errorf("read the body at byte %d: %w", off+int64(n), err)

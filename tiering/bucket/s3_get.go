@@ -33,7 +33,7 @@ func (b *s3Bucket) Get(ctx context.Context, key string, off, n int64) (io.ReadCl
 		n = r.length
 	}
 	if err == nil && first < off {
-		if _, err = io.ReadFull(r.body, make([]byte, 1)); err == io.EOF {
+		if _, err = io.ReadFull(r.body, make([]byte, 1)); isEnd(err) {
 			err = io.ErrUnexpectedEOF
 		}
 	}
@@ -84,11 +84,16 @@ func (r *exactReader) Read(p []byte) (int, error) {
 	}
 	n, err := r.ReadCloser.Read(p)
 	r.left -= int64(n)
-	if err == io.EOF && r.left > 0 {
+	if isEnd(err) && r.left > 0 {
 		err = io.ErrUnexpectedEOF
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !isEnd(err) {
 		err = r.fail(err)
 	}
 	return n, err
+}
+
+// isEnd reports whether a reader has ended cleanly.
+func isEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // an error that wraps io.EOF is a broken connection
 }

@@ -79,7 +79,7 @@ func (b *receivedBody) Read(p []byte) (int, error) {
 	b.dog.resume()
 	n, err := b.ReadCloser.Read(p)
 	b.dog.pause()
-	if err != nil && err != io.EOF {
+	if err != nil && !isEnd(err) {
 		err = b.dog.explain(err)
 	}
 	return n, err
