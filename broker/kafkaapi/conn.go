@@ -35,7 +35,9 @@ type conn struct {
 	listener string
 	socket   net.Conn
 	in       *bufio.Reader
+	// out gathers replies, and writeErr is why no more can be sent. The writing goroutine owns both.
 	out      []byte
+	writeErr error
 
 	// reading ends when no more requests will be read, and open when no more replies will be written.
 	reading, open context.Context
@@ -152,24 +154,40 @@ func (c *conn) readRequest(size int, key kmsg.Key) error {
 }
 
 // writeReplies finishes every request that has begun, even once it cannot reply.
+// Replies that are ready together leave in one write.
 func (c *conn) writeReplies(fail func()) {
-	var err error
 	for p := range c.replies {
+		if p.exclusive {
+			c.flush()
+		}
 		reply := p.answer()
 		if p.exclusive {
 			c.exclusive.Done()
 		}
-		if err == nil {
-			_ = c.socket.SetWriteDeadline(time.Now().Add(c.Config.IdleTimeout))
-			err = c.writeReply(p.correlationID, reply)
+		c.writeReply(p.correlationID, reply)
+		if len(c.replies) == 0 || len(c.out) >= gatherBytes {
+			c.flush()
 		}
-		if records, ok := reply.(*fetchReply); ok {
-			records.release()
-		}
-		if err != nil {
+		if c.writeErr != nil {
 			fail()
 		}
-		c.keepAlive()
 		c.waiting.Add(-1)
 	}
+}
+
+// flush sends the gathered replies. A pipelined answer calls it before it waits.
+func (c *conn) flush() {
+	if len(c.out) > 0 && c.writeErr == nil {
+		c.writeErr = c.write(c.out)
+	}
+	if c.out = c.out[:0]; cap(c.out) > 2*gatherBytes {
+		c.out = nil
+	}
+}
+
+func (c *conn) write(data []byte) error {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(c.Config.IdleTimeout))
+	_, err := c.socket.Write(data)
+	c.keepAlive()
+	return err
 }

@@ -15,9 +15,7 @@ import (
 const (
 	// sendfileBytes is the size from which two more system calls cost less than a copy.
 	sendfileBytes = 16 << 10
-	// gatherBytes is how much of a reply is gathered in memory before it is written.
-	gatherBytes = 64 << 10
-	markBytes   = 16
+	markBytes     = 16
 )
 
 // fetchReply is a reply whose records are still in their files. kmsg encodes it
@@ -64,7 +62,7 @@ func (c *conn) writeAroundRecords(encoded []byte, r *fetchReply) error {
 	defer c.frames.put(buffer)
 	out := (*buffer)[:0]
 	flush := func() error {
-		_, err := c.socket.Write(out)
+		err := c.write(out)
 		out = out[:0]
 		return err
 	}

@@ -16,8 +16,8 @@ const (
 	sizeBytes = 4
 	// minHeaderBytes covers a request's key, version, correlation id and empty client id.
 	minHeaderBytes = 10
-	// maxKeptReplyBytes bounds the buffer that a connection keeps between replies.
-	maxKeptReplyBytes = 128 << 10
+	// gatherBytes is how much of the replies is gathered in memory before it is written.
+	gatherBytes = 64 << 10
 )
 
 var errVersion = errors.New("the version is not served")
@@ -66,24 +66,30 @@ func decodeRequest(frame []byte, a api) (h header, req kmsg.Request, err error) 
 	return h, req, req.ReadFrom(in.Src)
 }
 
-func (c *conn) writeReply(correlationID int32, reply kmsg.Response) error {
-	out := kbin.AppendInt32(append(c.out[:0], 0, 0, 0, 0), correlationID)
+// writeReply adds a reply to those that wait for a flush. One with records goes at once.
+func (c *conn) writeReply(correlationID int32, reply kmsg.Response) {
+	records, _ := reply.(*fetchReply)
+	if records != nil {
+		defer records.release()
+	}
+	if c.writeErr != nil {
+		return
+	}
+	start := len(c.out)
+	out := kbin.AppendInt32(append(c.out, 0, 0, 0, 0), correlationID)
 	// A client must be able to read ApiVersions before it knows which versions exist.
 	if reply.IsFlexible() && reply.Key() != kmsg.ApiVersions.Int16() {
 		out = append(out, 0)
 	}
-	if out = reply.AppendTo(out); out == nil {
-		return errors.New("the reply repeats a name that is too long to encode")
-	}
-	if cap(out) <= maxKeptReplyBytes {
+	switch out = reply.AppendTo(out); {
+	case out == nil:
+		c.writeErr = errors.New("the reply repeats a name that is too long to encode")
+	case records != nil && len(records.spans) > 0:
+		c.out, c.writeErr = out[:0], c.writeAroundRecords(out, records) // a fetch is exclusive, so start is 0
+	default:
+		binary.BigEndian.PutUint32(out[start:], uint32(len(out)-start-sizeBytes))
 		c.out = out
 	}
-	if records, ok := reply.(*fetchReply); ok && len(records.spans) > 0 {
-		return c.writeAroundRecords(out, records)
-	}
-	binary.BigEndian.PutUint32(out, uint32(len(out)-sizeBytes))
-	_, err := c.socket.Write(out)
-	return err
 }
 
 // framePool recycles buffers, in sizes that are powers of two.

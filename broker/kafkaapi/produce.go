@@ -55,6 +55,9 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 		ctx, cancel := c.within(timeout)
 		defer cancel()
 		for _, wait := range waits {
+			if wait.hot.HighWatermark() < wait.end {
+				c.flush()
+			}
 			if err := wait.hot.Await(ctx, wait.end); err != nil {
 				c.failProduce(resp.Version, wait.reply, err)
 			}
