@@ -43,6 +43,7 @@ func targets(r *results) []target {
 			judge(s.name(), metric, atMost, r.of(row{s.name(), metric}, kafka).median())
 		}
 	}
+	judge(coldScenario, overMeasured, atLeast, 4)
 	// The nominal rate is the stricter base: a real connection also waits for each first byte.
 	judge(coldScenario, overNominal, atLeast, 4)
 	judge(readyScenario, readyFresh, under, 1)

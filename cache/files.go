@@ -36,6 +36,7 @@ type files struct {
 	sweeping sync.Mutex
 	mu       sync.Mutex
 	trash    []string
+	spent    []string // read once to the end, and still in the page cache
 }
 
 // chunkFile is what a file's name says.
@@ -138,7 +139,30 @@ func (f *files) write(name string, fill func(io.WriterAt) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(fill(file), file.Close())
+	if err = fill(file); err == nil {
+		file.WriteBack() // so that its memory can be freed once it has been read
+	}
+	return errors.Join(err, file.Close())
+}
+
+// evictLag is how many chunks are finished before one's memory is freed. The
+// kernel keeps the pages that a socket has not yet delivered.
+const evictLag = 2
+
+// evictLater frees the memory of a file that is unlikely to be read again soon.
+// Without it, a replay would push the recent records out of the page cache.
+func (f *files) evictLater(name string) {
+	f.mu.Lock()
+	f.spent = append(f.spent, name)
+	due := f.spent[:max(len(f.spent)-evictLag, 0)]
+	f.spent = f.spent[len(due):]
+	f.mu.Unlock()
+	for _, name := range due {
+		if file, err := f.fs.Open(f.path(name)); err == nil {
+			file.Evict()
+			file.Close()
+		}
+	}
 }
 
 var errWrongSize = errors.New("the file has the wrong size")

@@ -142,7 +142,15 @@ func (l *Lease) File() vfs.File { return l.file }
 // Release ends the lease. End is how far into the chunk the reader was served,
 // or zero if it was sent nothing. Later calls do nothing.
 func (l *Lease) Release(end int64) {
-	l.end(func(e *entry) { l.cache.served(e, l.from, end) })
+	var spent string
+	l.end(func(e *entry) {
+		if l.cache.served(e, l.from, end); e.list == &l.cache.cold {
+			spent = fileName(e.key, e.serial)
+		}
+	})
+	if spent != "" {
+		l.cache.files.evictLater(spent)
+	}
 }
 
 // Discard ends the lease of a chunk that the reader found damaged, so that it is

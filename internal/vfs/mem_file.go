@@ -109,3 +109,6 @@ func (f *memFile) Close() error {
 	f.disk.open--
 	return nil
 }
+
+func (f *memFile) WriteBack() {}
+func (f *memFile) Evict()     {}

@@ -14,8 +14,16 @@ func (f *osFile) Sync() error {
 			syncErr = &fs.PathError{Op: "sync", Path: f.Name(), Err: err}
 			// Linux marks the pages that it failed to write as clean. Drop them,
 			// or recovery after a restart would read them back and trust them.
-			_ = unix.Fadvise(int(fd), 0, 0, unix.FADV_DONTNEED)
+			f.Evict()
 		}
 	})
 	return syncError(errors.Join(err, syncErr))
+}
+
+func (f *osFile) WriteBack() {
+	_ = f.raw.Control(func(fd uintptr) { _ = unix.SyncFileRange(int(fd), 0, 0, unix.SYNC_FILE_RANGE_WRITE) })
+}
+
+func (f *osFile) Evict() {
+	_ = f.raw.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), 0, 0, unix.FADV_DONTNEED) })
 }

@@ -58,6 +58,10 @@ type File interface {
 	Truncate(size int64) error
 	// Sync makes the contents durable.
 	Sync() error
+	// WriteBack starts writing the contents to disk, and Evict frees the memory
+	// of those that have arrived. Both are only hints.
+	WriteBack()
+	Evict()
 	// SendTo copies n bytes at off to w, with sendfile if w is a plain socket.
 	SendTo(w io.Writer, off, n int64) error
 }
