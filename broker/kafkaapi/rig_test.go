@@ -100,8 +100,6 @@ func dial(t *testing.T, addr string) *client {
 
 func (c *client) another() *client { return dial(c.t, c.RemoteAddr().String()) }
 
-func (c *client) isKafka() bool { return c.RemoteAddr().String() == kafkaAddr }
-
 func (c *client) send(req kmsg.Request) {
 	c.t.Helper()
 	c.sent++
