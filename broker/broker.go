@@ -19,6 +19,7 @@ import (
 	"firn/internal/vfs"
 	"firn/meta"
 	"firn/meta/controller"
+	"firn/meta/txn"
 	"firn/tiering"
 	"firn/tiering/bucket"
 )
@@ -29,6 +30,11 @@ type Broker struct {
 	logger *slog.Logger
 	self   meta.Broker
 	ready  atomic.Bool
+
+	meta *meta.Store
+	logs *tiering.Store
+	txns atomic.Pointer[txn.Coordinator]
+
 	// stops undo the steps of the start, and run in reverse.
 	stops []func() error
 }
@@ -79,59 +85,65 @@ func (b *Broker) start(ctx context.Context) error {
 		b.onStop(web.Close)
 	}
 
-	metadata, err := meta.Open(ctx, meta.Options{Dir: filepath.Join(b.cfg.LogDir, "meta"), NodeID: b.cfg.NodeID, Log: b.logger})
+	b.meta, err = meta.Open(ctx, meta.Options{Dir: filepath.Join(b.cfg.LogDir, "meta"), NodeID: b.cfg.NodeID, Log: b.logger})
 	if err != nil {
 		return err
 	}
-	b.onStop(metadata.Close)
-	logs, err := b.openLogs(ctx, metadata)
-	if err != nil {
+	b.onStop(b.meta.Close)
+	if err := b.openLogs(ctx); err != nil {
+		return err
+	}
+	if err := b.startCoordinators(); err != nil {
 		return err
 	}
 
-	server := kafkaapi.NewServer(kafkaapi.Options{Config: b.cfg, Meta: metadata, Logs: logs, Logger: b.logger})
+	server := kafkaapi.NewServer(kafkaapi.Options{Config: b.cfg, Meta: b.meta, Logs: b.logs, Txns: b.txns.Load(), Logger: b.logger})
 	b.onStop(server.Close)
 	for name, listener := range listeners {
 		server.Serve(name, listener)
 	}
 	b.ready.Store(true)
-	b.logger.Info("ready", "node", b.cfg.NodeID, "cluster", metadata.View().Cluster.ID, "data", b.cfg.LogDir, "bucket", b.cfg.Bucket.URL)
+	b.logger.Info("ready", "node", b.cfg.NodeID, "cluster", b.meta.View().Cluster.ID, "data", b.cfg.LogDir, "bucket", b.cfg.Bucket.URL)
 	return nil
 }
 
-func (b *Broker) openLogs(ctx context.Context, metadata *meta.Store) (*tiering.Store, error) {
+func (b *Broker) openLogs(ctx context.Context) error {
 	where := b.cfg.Bucket
 	store, err := bucket.Open(ctx, bucket.Options{URL: where.URL, Endpoint: where.Endpoint, Region: where.Region, Driver: where.Driver})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b.onStop(func() error {
-		bucket.Close(store)
-		return nil
-	})
-	logs, err := tiering.Open(tiering.Options{Config: b.cfg, FS: vfs.OS{}, Meta: metadata, Bucket: store, Logger: b.logger})
+	b.onStop(infallible(func() { bucket.Close(store) }))
+	b.logs, err = tiering.Open(tiering.Options{Config: b.cfg, FS: vfs.OS{}, Meta: b.meta, Bucket: store, Logger: b.logger, Abort: b.abortBlocker})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b.onStop(logs.Close)
+	b.onStop(b.logs.Close)
 	newCluster := uuid.New()
-	err = metadata.Update(ctx, func(v *meta.View) (meta.Change, error) {
+	err = b.meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
 		return controller.Register(v, b.self, base64.RawURLEncoding.EncodeToString(newCluster[:])), nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := logs.Start(ctx); err != nil {
-		return nil, err
+	if err := b.logs.Start(ctx); err != nil {
+		return err
 	}
 	b.warnOfLocalBucket()
-	return logs, nil
+	return nil
 }
 
 // Endpoint returns the advertised address of a listener.
 func (b *Broker) Endpoint(listener string) meta.Endpoint { return b.self.Endpoints[listener] }
 
 func (b *Broker) onStop(stop func() error) { b.stops = append(b.stops, stop) }
+
+func infallible(stop func()) func() error {
+	return func() error {
+		stop()
+		return nil
+	}
+}
 
 // Close answers the requests in progress and leaves all data synced.
 func (b *Broker) Close() (err error) {

@@ -17,10 +17,7 @@ func (b *Broker) listen() (map[string]net.Listener, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot open the listener %s; free its address or set listeners: %w", l.Name, err)
 		}
-		b.onStop(func() error {
-			_ = listener.Close() // the server has closed it if the start got that far
-			return nil
-		})
+		b.onStop(infallible(func() { _ = listener.Close() })) // the server has closed it if the start got that far
 		listeners[l.Name] = listener
 		b.self.Endpoints[l.Name] = meta.Endpoint{Host: l.AdvertisedHost, Port: cmp.Or(l.AdvertisedPort, int32(listener.Addr().(*net.TCPAddr).Port))}
 		b.logger.Info("listening", "listener", l.Name, "address", listener.Addr())

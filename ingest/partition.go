@@ -17,10 +17,9 @@ import (
 
 // Why a partition refuses work.
 var (
-	ErrNotLeader     = errors.New("this broker does not lead the partition")
-	ErrNoRoom        = errors.New("the broker's disk is full; records are refused until uploads or retention make room")
-	ErrStorage       = errors.New("local storage failed")
-	ErrNoTransaction = errors.New("the producer has no open transaction")
+	ErrNotLeader = errors.New("this broker does not lead the partition")
+	ErrNoRoom    = errors.New("the broker's disk is full; records are refused until uploads or retention make room")
+	ErrStorage   = errors.New("local storage failed")
 )
 
 // ID names a partition for the life of its topic.
@@ -47,6 +46,8 @@ type Partition struct {
 	config    config.Topic
 	epochs    Epochs // the log's, and then the current leader's
 	watermark int64
+	synced    int64       // the end of what is durable here
+	unsettled []unsettled // by first offset
 	watchers  map[chan<- struct{}]struct{}
 
 	// durable is the end of the synced prefix. Only journal rounds use it.
@@ -76,7 +77,10 @@ type Receipt struct {
 // Append checks a produced batch and writes it to the log, changing its header in
 // place. The batch is safe once Await has returned for the receipt's End. A
 // retried batch gets the receipt of the original.
-func (p *Partition) Append(b batch.Batch) (Receipt, error) {
+func (p *Partition) Append(b batch.Batch) (Receipt, error) { return p.AppendGuarded(b, Guard{}) }
+
+// AppendGuarded is Append for a batch that may be part of a transaction.
+func (p *Partition) AppendGuarded(b batch.Batch, guard Guard) (Receipt, error) {
 	now := time.Now().UnixMilli()
 	p.mu.Lock()
 	leading, cfg := p.leading, p.config
@@ -84,16 +88,34 @@ func (p *Partition) Append(b batch.Batch) (Receipt, error) {
 	if !leading {
 		return Receipt{}, ErrNotLeader
 	}
-	rules := batch.Rules{MaxBytes: cfg.MaxMessageBytes, LogAppendTime: cfg.LogAppendTime, MaxBefore: cfg.TimestampBeforeMaxMs, MaxAfter: cfg.TimestampAfterMaxMs}
+	rules := batch.Rules{
+		MaxBytes: cfg.MaxMessageBytes, Keyed: cfg.Compact,
+		LogAppendTime: cfg.LogAppendTime, MaxBefore: cfg.TimestampBeforeMaxMs, MaxAfter: cfg.TimestampAfterMaxMs,
+	}
 	if err := p.store.decoder.Admit(b, rules, now); err != nil {
 		return Receipt{}, err
 	}
-	if b.Transactional() {
-		return Receipt{}, ErrNoTransaction
-	}
-
 	p.writeMu.Lock()
 	defer p.writeMu.Unlock()
+	return p.appendLocked(b, guard, now, ordinary)
+}
+
+// AppendOwn is AppendGuarded for a batch that a coordinator built while it led
+// under epoch. The batch may use the disk's reserve, and is always synced.
+func (p *Partition) AppendOwn(b batch.Batch, guard Guard, epoch int32) (end int64, err error) {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	if p.epochs.Current() != epoch {
+		return 0, ErrNotLeader
+	}
+	if b.Size() > p.config.MaxMessageBytes {
+		return 0, fmt.Errorf("%w: it has %d bytes and max.message.bytes is %d", batch.ErrTooLarge, b.Size(), p.config.MaxMessageBytes)
+	}
+	receipt, err := p.appendLocked(b, guard, b.MaxTime(), essential)
+	return receipt.End, err
+}
+
+func (p *Partition) appendLocked(b batch.Batch, guard Guard, now int64, kind priority) (Receipt, error) {
 	if err := p.Err(); err != nil {
 		return Receipt{}, err
 	}
@@ -102,7 +124,11 @@ func (p *Partition) Append(b batch.Batch) (Receipt, error) {
 	} else if past != nil {
 		return Receipt{past.Offset, past.Offset + int64(past.LastDelta) + 1, past.AppendTime}, nil
 	}
-	if err := p.write(b, now); err != nil {
+	err := guard.admit(b, p.state.Producers[b.ProducerID()])
+	if err == nil {
+		err = p.write(b, now, kind)
+	}
+	if err != nil {
 		p.state.Producers.expect(b, now)
 		return Receipt{}, err
 	}
@@ -116,23 +142,33 @@ func appendTime(b batch.Batch) int64 {
 	return batch.NoTime
 }
 
+// priority tells the records of producers from those that the cluster needs in order to go on.
+type priority bool
+
+const ordinary, essential priority = false, true
+
 // write runs under writeMu, which also keeps the role and settings still.
-func (p *Partition) write(b batch.Batch, now int64) error {
+func (p *Partition) write(b batch.Batch, now int64, kind priority) error {
 	if !p.leading {
 		return ErrNotLeader
 	}
-	if !p.store.takeRoom(b.Size()) {
+	if !p.store.takeRoom(b.Size(), kind) {
 		return ErrNoRoom
 	}
 	active := p.log.Active()
 	b.Place(active.Info().End, p.epochs.Current())
+	undo := func() {}
+	if b.Transactional() {
+		undo = p.track(b)
+	}
 	if err := p.log.Append(b, p.config.SegmentBytes, now); err != nil {
+		undo()
 		return p.storageError(err)
 	}
-	if p.config.SyncBeforeAck {
+	if p.config.SyncBeforeAck || kind == essential {
 		p.store.journal.Request((*journalSource)(p))
 	} else {
-		p.advance(b.EndOffset())
+		p.advance(b.EndOffset(), 0)
 	}
 	if p.log.Active() != active {
 		signal(p.store.sealed)

@@ -26,6 +26,12 @@ type producer struct {
 	// LastSeen is by the broker's clock: a backfill of old records must not expire its producer.
 	LastSeen int64       `json:"last_seen"`
 	Batches  []pastBatch `json:"batches"` // oldest first
+
+	// OpenSince is the first offset of the open transaction, if there is one.
+	OpenSince *int64 `json:"open_since,omitempty"`
+	// LastEnded is the offset after the last marker, or 0, and CoordinatorEpoch is that marker's.
+	LastEnded        int64 `json:"last_ended,omitempty"`
+	CoordinatorEpoch int32 `json:"coordinator_epoch,omitempty"`
 }
 
 type pastBatch struct {
@@ -48,6 +54,8 @@ func (ps producers) check(b batch.Batch) (*pastBatch, error) {
 	switch {
 	case b.ProducerEpoch() < p.Epoch:
 		return nil, fmt.Errorf("%w: producer %d sent epoch %d after epoch %d", ErrProducerEpoch, b.ProducerID(), b.ProducerEpoch(), p.Epoch)
+	case b.BaseSequence() < 0: // the broker's own
+		return nil, nil
 	case b.ProducerEpoch() == p.Epoch:
 		for i, past := range p.Batches {
 			if past.Sequence == b.BaseSequence() && past.LastDelta == b.LastDelta() {
@@ -65,31 +73,50 @@ func (ps producers) check(b batch.Batch) (*pastBatch, error) {
 // expect notes that b was turned away and will be sent again. Without this, a
 // new producer's second batch could be accepted in front of its first.
 func (ps producers) expect(b batch.Batch, now int64) {
-	if id := b.ProducerID(); id >= 0 && ps[id] == nil {
+	if id := b.ProducerID(); id >= 0 && b.BaseSequence() >= 0 && ps[id] == nil {
 		ps[id] = &producer{Epoch: b.ProducerEpoch(), Next: b.BaseSequence(), LastSeen: now}
 	}
 }
 
-func (ps producers) apply(b batch.Batch, now int64) {
-	if b.ProducerID() < 0 {
-		return
+// apply returns the transaction that b aborts, if any.
+func (ps producers) apply(b batch.Batch, now int64) (aborted *batch.Abort) {
+	id := b.ProducerID()
+	if id < 0 {
+		return nil
 	}
-	p := ps[b.ProducerID()]
-	if p == nil || p.Epoch != b.ProducerEpoch() {
-		p = &producer{Epoch: b.ProducerEpoch()}
-		ps[b.ProducerID()] = p
+	p := ps[id]
+	if p == nil {
+		p = &producer{}
+		ps[id] = p
 	}
-	if len(p.Batches) == remembered {
-		p.Batches = append(p.Batches[:0], p.Batches[1:]...)
+	if p.Epoch != b.ProducerEpoch() {
+		p.Epoch, p.Next, p.Batches = b.ProducerEpoch(), 0, nil
 	}
-	p.Batches = append(p.Batches, pastBatch{b.BaseSequence(), b.LastDelta(), b.BaseOffset(), appendTime(b)})
-	p.Next = (b.BaseSequence() + b.LastDelta() + 1) & math.MaxInt32 // sequence numbers wrap to 0
 	p.LastSeen = now
+	if b.Control() {
+		m, ok := b.Marker()
+		if ok && !m.Commit && p.OpenSince != nil {
+			aborted = &batch.Abort{Producer: id, First: *p.OpenSince, Last: b.BaseOffset()}
+		}
+		p.OpenSince, p.LastEnded, p.CoordinatorEpoch = nil, b.EndOffset(), m.CoordinatorEpoch
+		return aborted
+	}
+	if b.Transactional() && p.OpenSince == nil {
+		p.OpenSince = new(b.BaseOffset())
+	}
+	if b.BaseSequence() >= 0 {
+		if len(p.Batches) == remembered {
+			p.Batches = append(p.Batches[:0], p.Batches[1:]...)
+		}
+		p.Batches = append(p.Batches, pastBatch{b.BaseSequence(), b.LastDelta(), b.BaseOffset(), appendTime(b)})
+		p.Next = (b.BaseSequence() + b.LastDelta() + 1) & math.MaxInt32 // sequence numbers wrap to 0
+	}
+	return nil
 }
 
 func (ps producers) expire(before int64) {
 	for id, p := range ps {
-		if p.LastSeen < before {
+		if p.LastSeen < before && p.OpenSince == nil {
 			delete(ps, id)
 		}
 	}

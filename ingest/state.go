@@ -12,11 +12,27 @@ import (
 type state struct {
 	Epochs    Epochs    `json:"epochs"`
 	Producers producers `json:"producers"`
+	// open holds the producers that are in a transaction.
+	open map[int64]bool
 }
 
-func (s *state) Apply(b batch.Batch, now int64) {
+func (s *state) Apply(b batch.Batch, now int64) *batch.Abort {
 	s.Epochs = s.Epochs.with(b.LeaderEpoch(), b.BaseOffset())
-	s.Producers.apply(b, now)
+	aborted := s.Producers.apply(b, now)
+	if aborted != nil {
+		aborted.Stable = b.EndOffset()
+		for id := range s.open {
+			if since := s.Producers[id].OpenSince; since != nil {
+				aborted.Stable = min(aborted.Stable, *since)
+			}
+		}
+	}
+	if b.Control() {
+		delete(s.open, b.ProducerID())
+	} else if b.Transactional() {
+		s.open[b.ProducerID()] = true
+	}
+	return aborted
 }
 
 func (s *state) Save() json.RawMessage {
@@ -25,9 +41,13 @@ func (s *state) Save() json.RawMessage {
 }
 
 func (s *state) Load(saved json.RawMessage) error {
-	*s = state{Producers: producers{}}
+	*s = state{Producers: producers{}, open: map[int64]bool{}}
 	if saved == nil {
 		return nil
 	}
-	return json.Unmarshal(saved, s)
+	err := json.Unmarshal(saved, s)
+	for _, u := range unsettledOf(s.Producers) {
+		s.open[u.producer] = true
+	}
+	return err
 }

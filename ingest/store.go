@@ -36,6 +36,8 @@ type Options struct {
 	Dir string
 	// JournalBytes is the disk space of the journal.
 	JournalBytes int64
+	// Overdraft is how far markers and coordinators may write past the room that producers have.
+	Overdraft int64
 	// ProducerExpiry is how long a partition remembers a silent producer.
 	ProducerExpiry time.Duration
 	Log            *slog.Logger
@@ -95,7 +97,14 @@ func (s *Store) Sealed() <-chan struct{} { return s.sealed }
 // SetRoom sets how many more bytes producers may write.
 func (s *Store) SetRoom(bytes int64) { s.room.Store(bytes) }
 
-func (s *Store) takeRoom(bytes int64) bool { return s.room.Add(-bytes) >= 0 }
+func (s *Store) takeRoom(bytes int64, kind priority) bool {
+	left := s.room.Add(-bytes)
+	if left >= 0 || kind == essential && left >= -s.opts.Overdraft {
+		return true
+	}
+	s.room.Add(bytes)
+	return false
+}
 
 // Stored lists the partitions that have a folder, open or not.
 func (s *Store) Stored() []Label {
@@ -144,7 +153,7 @@ func (s *Store) openAt(label Label, offset int64, saved json.RawMessage) (*Parti
 	// All that recovery finds is durable, and there is no other replica to wait for.
 	active := p.log.Active().Info()
 	p.durable, p.watermark = place{active.Base, active.Size, active.End}, active.End
-	p.epochs = p.state.Epochs
+	p.synced, p.epochs, p.unsettled = active.End, p.state.Epochs, unsettledOf(p.state.Producers)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

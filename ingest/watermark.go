@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"slices"
 
 	"firn/ingest/batch"
 	"firn/ingest/journal"
@@ -32,13 +33,23 @@ func (p *Partition) Unwatch(wake chan<- struct{}) {
 
 // Await returns once the high watermark has reached offset.
 func (p *Partition) Await(ctx context.Context, offset int64) error {
-	if p.HighWatermark() >= offset {
+	return p.await(ctx, func() bool { return p.watermark >= offset })
+}
+
+// await returns once a condition holds, which it checks under mu.
+func (p *Partition) await(ctx context.Context, condition func() bool) error {
+	holds := func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return condition()
+	}
+	if holds() {
 		return nil
 	}
 	wake := make(chan struct{}, 1)
 	p.Watch(wake)
 	defer p.Unwatch(wake)
-	for p.HighWatermark() < offset {
+	for !holds() {
 		if err := p.Err(); err != nil {
 			return err
 		}
@@ -51,11 +62,12 @@ func (p *Partition) Await(ctx context.Context, offset int64) error {
 	return nil
 }
 
-func (p *Partition) advance(offset int64) {
+func (p *Partition) advance(watermark, synced int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if offset > p.watermark {
-		p.watermark = offset
+	if watermark > p.watermark || synced > p.synced {
+		p.watermark, p.synced = max(p.watermark, watermark), max(p.synced, synced)
+		p.unsettled = slices.DeleteFunc(p.unsettled, func(u unsettled) bool { return u.end <= p.watermark })
 		p.notifyLocked()
 	}
 }
@@ -97,7 +109,7 @@ func (s *journalSource) Pending() journal.Write {
 			p.fail(err)
 		} else if p.log.Err() == nil {
 			p.durable.pos, p.durable.offset = info.Size, info.End
-			p.advance(info.End)
+			p.advance(info.End, info.End)
 		}
 	}
 	return w

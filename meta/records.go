@@ -69,6 +69,15 @@ type Topic struct {
 	Partitions []Partition       `json:"-"`
 }
 
+// The topics in which the coordinators keep their logs.
+const (
+	OffsetsTopic      = "__consumer_offsets"
+	TransactionsTopic = "__transaction_state"
+)
+
+// Internal reports whether only brokers may write to the topic with a name.
+func Internal(name string) bool { return name == OffsetsTopic || name == TransactionsTopic }
+
 // Partition is a partition's replicas and the bounds of its log.
 type Partition struct {
 	Replicas    []int32 `json:"replicas"`
@@ -82,6 +91,9 @@ type Partition struct {
 	TieredEnd int64 `json:"tiered_end"`
 	// TieredBytes is the size of the segments in the catalog.
 	TieredBytes int64 `json:"tiered_bytes"`
+	// Horizon lies after every tombstone and marker that compaction has removed.
+	// Whoever has read only up to an earlier offset must start again.
+	Horizon int64 `json:"horizon,omitempty"`
 }
 
 // Segment is an entry of the catalog: a range of a partition that is in the bucket.

@@ -27,10 +27,6 @@ import (
 // ErrUnavailable means that the metadata cannot be read or changed just now.
 var ErrUnavailable = errors.New("the cluster's metadata is unavailable")
 
-// minFreeBytes is the disk space without which nothing is written. Badger maps
-// its files, so on a full disk it kills the process and returns no error.
-const minFreeBytes = 4 << 20
-
 // Options configure a Store. Badger and Raft always use the real disk.
 type Options struct {
 	Dir    string
@@ -53,7 +49,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if err := vfs.MkdirAll(vfs.OS{}, raftDir); err != nil {
 		return nil, err
 	}
-	if err := s.checkRoom(); err != nil {
+	if err := kv.CheckRoom(s.dir); err != nil {
 		return nil, err
 	}
 	db, err := kv.Open(filepath.Join(o.Dir, "catalog"), true, o.Log, s.machine.load)
@@ -119,7 +115,7 @@ func (s *Store) lead(ctx context.Context, act func() error) error {
 }
 
 func (s *Store) propose(c command) error {
-	err := s.checkRoom()
+	err := kv.CheckRoom(s.dir)
 	if err == nil {
 		var answer any
 		if answer, err = s.node.Propose(commandFormat().WrapJSON(c)); answer != nil {
@@ -130,14 +126,6 @@ func (s *Store) propose(c command) error {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return nil
-}
-
-func (s *Store) checkRoom() error {
-	space, err := vfs.OS{}.Space(s.dir)
-	if err == nil && space.Free < minFreeBytes {
-		return fmt.Errorf("the disk of %s has %d bytes free and the metadata needs %d; make room", s.dir, space.Free, minFreeBytes)
-	}
-	return err
 }
 
 // Segments yields, in order, a partition's segments that end after offset.

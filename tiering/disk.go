@@ -22,7 +22,8 @@ const (
 
 // diskPolicy shares out the disk. As it fills, the cache shrinks, then uploaded
 // segments are released, then large active ones are sealed so that they can
-// follow, and last producers are refused.
+// follow, then transactions that hold uploads back are aborted, and last
+// producers are refused.
 type diskPolicy struct {
 	cache int64 // the cache's size on a roomy disk
 	// cacheFloor is the part of the cache that is worth more than uploaded
@@ -101,6 +102,7 @@ func (s *Store) relieveDisk() {
 		return
 	}
 	var uploaded, active []onDisk
+	var blocked []*ingest.Partition
 	for _, l := range s.allLogs() {
 		status, hot, err := l.status()
 		if err != nil {
@@ -110,9 +112,12 @@ func (s *Store) relieveDisk() {
 			if info.End <= status.TieredEnd {
 				uploaded = append(uploaded, onDisk{info, l, hot})
 			}
-			if info.End <= status.TieredEnd || status.Tiered {
+			if info.End <= status.TieredEnd || status.Tiered && info.End <= status.stable {
 				b.seal -= info.Size // it will leave without help
 			}
+		}
+		if status.Tiered && status.stable < status.active().Base {
+			blocked = append(blocked, hot)
 		}
 		if info := status.active(); status.Tiered && info.Size > 0 {
 			active = append(active, onDisk{info, l, hot})
@@ -123,6 +128,13 @@ func (s *Store) relieveDisk() {
 	}
 	for _, d := range pickSeals(active, b) {
 		d.log.report(d.hot.Roll(), "cannot seal a segment")
+	}
+	if b.seal > 0 && b.room < (s.disk.low-s.disk.reserve)/2 && s.Abort != nil {
+		for _, hot := range blocked {
+			if producer, ok := hot.OldestOpen(); ok {
+				s.Abort(producer)
+			}
+		}
 	}
 }
 

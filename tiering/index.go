@@ -29,6 +29,9 @@ type index struct {
 	indexHeader
 	blocks []block
 	chunks []chunk
+	// aborts holds every aborted transaction that overlaps the segment, wherever
+	// its marker is. So a read of committed records needs no other index.
+	aborts []batch.Abort
 }
 
 type indexHeader struct {
@@ -85,11 +88,12 @@ func buildIndex(file io.ReaderAt, size, chunkBytes int64) (*index, error) {
 	return x, scanner.Err()
 }
 
-// encode lays out three counts, the header as JSON, the blocks and the chunks.
+// encode lays out four counts, the header as JSON, the blocks, the chunks and the aborts.
 func (x *index) encode() ([]byte, error) {
 	header, err := json.Marshal(x.indexHeader)
 	var payload []byte
-	for _, part := range []any{[]uint32{uint32(len(header)), uint32(len(x.blocks)), uint32(len(x.chunks))}, header, x.blocks, x.chunks} {
+	counts := []uint32{uint32(len(header)), uint32(len(x.blocks)), uint32(len(x.chunks)), uint32(len(x.aborts))}
+	for _, part := range []any{counts, header, x.blocks, x.chunks, x.aborts} {
 		if err == nil {
 			payload, err = binary.Append(payload, binary.BigEndian, part)
 		}
@@ -103,20 +107,29 @@ func decodeIndex(data []byte) (*index, error) {
 		return nil, err
 	}
 	in := bytes.NewReader(payload)
-	var n struct{ Header, Blocks, Chunks uint32 }
+	var n struct{ Header, Blocks, Chunks, Aborts uint32 }
 	err = binary.Read(in, binary.BigEndian, &n)
-	size := int(n.Header) + int(n.Blocks)*binary.Size(block{}) + int(n.Chunks)*binary.Size(chunk{})
+	size := int(n.Header) + int(n.Blocks)*binary.Size(block{}) + int(n.Chunks)*binary.Size(chunk{}) + int(n.Aborts)*binary.Size(batch.Abort{})
 	if err != nil || size != in.Len() || n.Chunks == 0 {
 		return nil, fmt.Errorf("%w: its counts do not match its size", envelope.ErrDamaged)
 	}
-	x := &index{blocks: make([]block, n.Blocks), chunks: make([]chunk, n.Chunks)}
+	x := &index{blocks: make([]block, n.Blocks), chunks: make([]chunk, n.Chunks), aborts: make([]batch.Abort, n.Aborts)}
 	header := make([]byte, n.Header)
-	for _, part := range []any{header, x.blocks, x.chunks} {
+	for _, part := range []any{header, x.blocks, x.chunks, x.aborts} {
 		if err := binary.Read(in, binary.BigEndian, part); err != nil {
 			return nil, err
 		}
 	}
 	return x, json.Unmarshal(header, &x.indexHeader)
+}
+
+func (x *index) abortsIn(from, until int64) (found []batch.Abort) {
+	for _, a := range x.aborts {
+		if a.Overlaps(from, until) {
+			found = append(found, a)
+		}
+	}
+	return found
 }
 
 // bound returns the position and offset at which a block starts. Past the last

@@ -70,7 +70,9 @@ type Bounds struct {
 	// Start is the first readable offset, and LocalStart the first that is on local disk.
 	Start, LocalStart int64
 	// TieredEnd follows the last offset that was uploaded.
-	TieredEnd     int64
+	TieredEnd int64
+	// Stable is the last stable offset: every transaction before it has ended.
+	Stable        int64
 	HighWatermark int64
 	End           int64
 }
@@ -86,7 +88,18 @@ func (l *Log) Bounds() (Bounds, *ingest.Partition, error) {
 		return Bounds{}, nil, err
 	}
 	// They only grow, so reading them in this order keeps them in order.
-	return Bounds{p.Start, max(p.Start, localStart(hot)), p.TieredEnd, hot.HighWatermark(), hot.End()}, hot, nil
+	b := Bounds{Start: p.Start, LocalStart: max(p.Start, localStart(hot)), TieredEnd: p.TieredEnd}
+	b.HighWatermark, b.Stable = hot.Stable()
+	b.Stable, b.End = max(b.Stable, b.Start), hot.End()
+	return b, hot, nil
+}
+
+// Visible is the end of what a consumer may read.
+func (b Bounds) Visible(committed bool) int64 {
+	if committed {
+		return b.Stable
+	}
+	return b.HighWatermark
 }
 
 func localStart(hot *ingest.Partition) int64 { return hot.Segments()[0].Info().Base }

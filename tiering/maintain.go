@@ -62,7 +62,8 @@ func (l *Log) status() (status, *ingest.Partition, error) {
 	if err != nil {
 		return status{}, nil, err
 	}
-	s := status{Topic: hot.Config(), highWatermark: hot.HighWatermark(), now: time.Now().UnixMilli()}
+	s := status{Topic: hot.Config(), now: time.Now().UnixMilli()}
+	s.highWatermark, s.stable = hot.Stable()
 	for _, segment := range hot.Segments() {
 		s.local = append(s.local, segment.Info())
 	}

@@ -19,6 +19,7 @@ type status struct {
 	meta.Partition
 	local         []segment.Info // the last is the active one
 	highWatermark int64
+	stable        int64 // the last stable offset
 	now           int64
 }
 
@@ -35,11 +36,12 @@ func (s status) shouldRoll() bool {
 	return a.Size > 0 && (s.now-a.FirstAppend >= s.SegmentMs || a.End <= s.Start || overstayed)
 }
 
-// nextUpload returns the sealed segment that is to be uploaded now.
+// nextUpload returns the sealed segment that is to be uploaded now. It must be
+// stable, so that its index can say which of its transactions were aborted.
 func (s status) nextUpload() (segment.Info, bool) {
 	for _, info := range s.sealed() {
 		if info.End > s.uploadedEnd() {
-			return info, s.Tiered && info.End <= s.highWatermark
+			return info, s.Tiered && info.End <= s.stable
 		}
 	}
 	return segment.Info{}, false

@@ -1,10 +1,12 @@
 package tiering
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"firn/cache"
 	"firn/ingest"
@@ -21,10 +23,12 @@ type Slice struct {
 	Records vfs.Span
 	// More reports that wanted batches follow, which a limit or a file's end kept out.
 	More bool
+	// Aborts are the aborted transactions among committed Records, by first offset.
+	Aborts []batch.Abort
 }
 
-// Read returns batches below the high watermark from whichever tier has them,
-// and ignores want.Until. It never waits for the bucket: while they are being
+// Read returns visible batches from whichever tier has them, and ignores
+// want.Until. It never waits for the bucket: while they are being
 // downloaded it returns none, and later sends to wake.
 func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
 	bounds, hot, err := l.Bounds()
@@ -32,7 +36,7 @@ func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
 		return Slice{}, err
 	}
 	slice := Slice{Bounds: bounds}
-	switch want.Until = bounds.HighWatermark; {
+	switch want.Until = bounds.Visible(want.Committed); {
 	case want.From < bounds.Start || want.From > bounds.End:
 		return slice, ErrOutOfRange
 	case want.From >= want.Until:
@@ -41,9 +45,11 @@ func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
 		slice.More = true
 		return slice, nil
 	}
-	slice.Records, slice.More, err = l.readHot(hot, want)
-	if errors.Is(err, segment.ErrNotLocal) {
-		slice.Records, slice.More, err = l.readCold(hot, want, wake)
+	if err = l.readHot(&slice, hot, want); errors.Is(err, segment.ErrNotLocal) {
+		err = l.readCold(&slice, hot, want, wake)
+	}
+	if err != nil {
+		slice = Slice{Bounds: bounds}
 	}
 	if errors.Is(err, cache.ErrPending) {
 		err = nil
@@ -51,27 +57,38 @@ func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
 	return slice, err
 }
 
-func (l *Log) readHot(hot *ingest.Partition, want batch.Want) (vfs.Span, bool, error) {
-	view, err := hot.Find(want.From)
-	if err != nil {
-		return vfs.Span{}, false, err
+// cut fills in the slice, but for the file of its records.
+func (s *Slice) cut(run batch.Run, want batch.Want, aborts func(from, until int64) []batch.Abort) (err error) {
+	if s.Records.Offset, s.Records.Len, s.More, err = run.Cut(want); err != nil || !want.Committed || s.Records.Len == 0 {
+		return err
 	}
-	pos, size, more, err := view.Run().Cut(want)
-	if err != nil {
-		view.Close()
-		return vfs.Span{}, false, l.hotError(view, err)
-	}
-	return view.Span(pos, size), more, nil
+	until, err := run.OffsetAt(s.Records.Offset + s.Records.Len)
+	s.Aborts = aborts(want.From, until)
+	slices.SortFunc(s.Aborts, func(a, b batch.Abort) int { return cmp.Compare(a.First, b.First) })
+	return err
 }
 
-func (l *Log) readCold(hot *ingest.Partition, want batch.Want, wake chan<- struct{}) (vfs.Span, bool, error) {
+func (l *Log) readHot(slice *Slice, hot *ingest.Partition, want batch.Want) error {
+	view, err := hot.Find(want.From)
+	if err != nil {
+		return err
+	}
+	if err := slice.cut(view.Run(), want, view.Aborts); err != nil {
+		view.Close()
+		return l.hotError(view, err)
+	}
+	slice.Records = view.Span(slice.Records.Offset, slice.Records.Len)
+	return nil
+}
+
+func (l *Log) readCold(slice *Slice, hot *ingest.Partition, want batch.Want, wake chan<- struct{}) error {
 	segment, err := l.segmentAt(want.From)
 	if err != nil {
-		return vfs.Span{}, false, err
+		return err
 	}
 	index, err := l.store.pollIndex(segment, wake)
 	if err != nil {
-		return vfs.Span{}, false, err
+		return err
 	}
 	n := index.chunkAt(want.From)
 	window := index.window(n)
@@ -80,18 +97,21 @@ func (l *Log) readCold(hot *ingest.Partition, want batch.Want, wake chan<- struc
 		Next: func(ctx context.Context) iter.Seq2[cache.Chunk, error] { return l.chunksFrom(ctx, hot, window.end) },
 	})
 	if err != nil {
-		return vfs.Span{}, false, l.store.coldError(segment, err)
+		return l.store.coldError(segment, err)
 	}
-	pos, size, more, err := batch.Run{File: lease.File(), Size: window.size, EndOffset: window.end, Index: window}.Cut(want)
-	if err != nil {
+	run := batch.Run{File: lease.File(), Size: window.size, EndOffset: window.end, Index: window}
+	if err := slice.cut(run, want, index.abortsIn); err != nil {
 		lease.Discard()
-		return vfs.Span{}, false, l.store.coldError(segment, err)
+		return l.store.coldError(segment, err)
 	}
-	if size == 0 {
+	if slice.Records.Len == 0 {
 		lease.Release(0) // or the cache would take the next read for a second pass
-		return vfs.Span{}, more, nil
+		slice.Records = vfs.Span{}
+		return nil
 	}
-	return vfs.Span{File: lease.File(), Offset: pos, Len: size, Done: func() { lease.Release(pos + size) }}, more, nil
+	end := slice.Records.Offset + slice.Records.Len
+	slice.Records.File, slice.Records.Done = lease.File(), func() { lease.Release(end) }
+	return nil
 }
 
 // chunksFrom yields the chunks that a reader at offset will need before it reaches local disk.

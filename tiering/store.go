@@ -49,6 +49,9 @@ type Options struct {
 	Logger *slog.Logger
 	// ChunkBytes is the size of the cache's chunks in new uploads; 0 means DefaultChunkBytes.
 	ChunkBytes int64
+	// Abort is told of a producer whose open transaction keeps a short disk from
+	// emptying. It may be nil, and must not block.
+	Abort func(producer int64)
 }
 
 // Store holds this node's partitions.
@@ -90,13 +93,15 @@ func Open(o Options) (*Store, error) {
 		stop: func() {},
 		indexes: otter.Must(&otter.Options[string, *index]{
 			MaximumWeight: indexMemoryBytes,
-			Weigher:       func(_ string, x *index) uint32 { return uint32(512 + 24*len(x.blocks) + len(x.State)) },
-			Executor:      func(tidy func()) { tidy() },
+			Weigher: func(_ string, x *index) uint32 {
+				return uint32(512 + 24*len(x.blocks) + 32*len(x.aborts) + len(x.State))
+			},
+			Executor: func(tidy func()) { tidy() },
 		}),
 	}
 	s.hot, err = ingest.OpenStore(ingest.Options{
 		FS: o.FS, Dir: o.Config.LogDir, JournalBytes: min(maxJournalBytes, space.Total/32),
-		ProducerExpiry: o.Config.ProducerExpiry, Log: o.Logger,
+		Overdraft: s.disk.reserve / 2, ProducerExpiry: o.Config.ProducerExpiry, Log: o.Logger,
 	})
 	if err != nil {
 		return nil, err

@@ -127,6 +127,7 @@ func (l *Log) prepare(view *segment.View, from int64) (body bucket.Body, x *inde
 		return body, nil, fmt.Errorf("%w: it holds offsets %d to %d, not %d to %d", batch.ErrCorrupt, x.Base, x.End, from, view.End)
 	}
 	x.Topic, x.TopicID, x.Partition = l.label.TopicName, l.label.Topic, l.label.Partition
+	x.aborts = view.Aborts(x.Base, x.End)
 	x.State, err = view.Closing()
 	return body, x, err
 }

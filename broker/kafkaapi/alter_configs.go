@@ -62,7 +62,9 @@ func (a alteration) decide(v *meta.View) (change meta.Change, _ error) {
 		return nil, err
 	}
 	altered := *t
-	altered.Configs, err = config.AlterTopic(kept(t.Configs), a.edits)
+	if altered.Configs, err = config.AlterTopic(kept(t.Configs), a.edits); err == nil {
+		altered.Configs, err = pin(t.Name, altered.Configs)
+	}
 	change.PutTopic(altered)
 	return change, err
 }

@@ -11,6 +11,12 @@ import (
 
 var softwarePattern = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
 
+// features tell clients that they may use the consumer protocol, and an epoch for each transaction.
+var features = []struct {
+	name  string
+	level int16
+}{{"group.version", 1}, {"transaction.version", 2}}
+
 func (c *call) apiVersions(req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse) {
 	namesSoftware := softwarePattern.MatchString(req.ClientSoftwareName) && softwarePattern.MatchString(req.ClientSoftwareVersion)
 	switch {
@@ -21,6 +27,11 @@ func (c *call) apiVersions(req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsR
 	default:
 		for _, key := range slices.Sorted(maps.Keys(c.apis)) {
 			resp.ApiKeys = append(resp.ApiKeys, c.apis[key].advertised())
+		}
+		resp.FinalizedFeaturesEpoch = 0 // they never change
+		for _, f := range features {
+			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.name, MinVersion: f.level, MaxVersion: f.level})
+			resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.name, MinVersionLevel: f.level, MaxVersionLevel: f.level})
 		}
 	}
 }

@@ -24,6 +24,14 @@ func apis() []api {
 		serve(3, (*call).createPartitions),
 		serve(1, (*call).incrementalAlterConfigs),
 		serve(2, (*call).describeCluster),
+
+		serve(5, (*call).addPartitionsToTxn),
+		serve(4, (*call).addOffsetsToTxn),
+		serve(5, (*call).endTxn),
+		serve(2, (*call).writeTxnMarkers),
+		serve(0, (*call).describeProducers),
+		serve(0, (*call).describeTransactions),
+		serve(2, (*call).listTransactions),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"firn/ingest"
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering"
@@ -65,6 +66,15 @@ func (c *call) log(topic topicRef, partition, epoch int32) (*tiering.Log, error)
 		return nil, kerr.UnknownLeaderEpoch
 	}
 	return log, nil
+}
+
+// hot returns the local replica of a partition.
+func (c *call) hot(topic topicRef, partition int32) (*ingest.Partition, error) {
+	log, err := c.log(topic, partition, noEpoch)
+	if err != nil {
+		return nil, err
+	}
+	return log.Hot()
 }
 
 // decide commits a change to the metadata, or with validateOnly drops it. Once it

@@ -17,8 +17,11 @@ func (c *call) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.Cr
 		for _, a := range t.Assignment {
 			assignment = append(assignment, a.Replicas)
 		}
-		err := refuse(kerr.InvalidRequest, "The request names this topic twice.")
-		if !twice[t.Topic] {
+		err := refuseInternal(t.Topic, "add partitions to")
+		if twice[t.Topic] {
+			err = refuse(kerr.InvalidRequest, "The request names this topic twice.")
+		}
+		if err == nil {
 			err = c.decide(ctx, req.ValidateOnly, func(v *meta.View) (meta.Change, error) {
 				return controller.GrowTopic(v, t.Topic, t.Count, assignment)
 			})

@@ -50,15 +50,15 @@ func (c *call) partitionCount(t kmsg.CreateTopicsRequestTopic) int32 {
 	case len(t.ReplicaAssignment) > 0:
 		return int32(len(t.ReplicaAssignment))
 	case t.NumPartitions == useDefault:
-		return c.Config.NumPartitions
+		return c.defaultTopic(t.Topic).Partitions
 	}
 	return t.NumPartitions
 }
 
 func (c *call) createTopic(ctx context.Context, asked kmsg.CreateTopicsRequestTopic, validateOnly bool, reply *kmsg.CreateTopicsResponseTopic) (err error) {
-	topic := controller.NewTopic{ID: newTopicID(), Name: asked.Topic, Partitions: c.partitionCount(asked), Replicas: asked.ReplicationFactor}
-	if topic.Replicas == useDefault {
-		topic.Replicas = c.Config.ReplicationFactor
+	topic := c.defaultTopic(asked.Topic)
+	if topic.Partitions = c.partitionCount(asked); asked.ReplicationFactor != useDefault {
+		topic.Replicas = asked.ReplicationFactor
 	}
 	if topic.Assignment, err = assignmentOf(asked); err != nil {
 		return err
@@ -70,7 +70,10 @@ func (c *call) createTopic(ctx context.Context, asked kmsg.CreateTopicsRequestTo
 		}
 		edits = append(edits, config.Edit{Name: setting.Name, Value: setting.Value})
 	}
-	if topic.Configs, err = config.AlterTopic(nil, edits); err != nil {
+	if topic.Configs, err = config.AlterTopic(topic.Configs, edits); err != nil {
+		return err
+	}
+	if topic.Configs, err = pin(topic.Name, topic.Configs); err != nil {
 		return err
 	}
 	var after *meta.View

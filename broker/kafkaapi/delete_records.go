@@ -3,6 +3,7 @@ package kafkaapi
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -28,9 +29,15 @@ func (c *call) deleteBefore(ctx context.Context, topic string, partition int32, 
 	if err != nil {
 		return -1, err
 	}
-	bounds, _, err := log.Bounds()
+	bounds, hot, err := log.Bounds()
+	if err == nil {
+		err = refuseInternal(topic, "delete records of")
+	}
 	if err != nil {
 		return -1, err
+	}
+	if cfg := hot.Config(); cfg.Compact && !cfg.Deletes {
+		return -1, kerr.PolicyViolation
 	}
 	if offset == upToHighWatermark {
 		offset = bounds.HighWatermark

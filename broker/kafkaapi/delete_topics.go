@@ -56,6 +56,6 @@ func (c *call) deleteTopic(ctx context.Context, ref topicRef, reply *kmsg.Delete
 		}
 		reply.Topic, reply.TopicID = &t.Name, t.ID
 		change.DropTopic(t.ID)
-		return change, nil
+		return change, refuseInternal(t.Name, "delete")
 	})
 }

@@ -40,11 +40,7 @@ func (c *call) describeLogDirs(req *kmsg.DescribeLogDirsRequest, resp *kmsg.Desc
 }
 
 func (c *call) localSize(t *meta.Topic, partition int32) (size int64, err error) {
-	log, err := c.Logs.Log(t.ID, partition)
-	if err != nil {
-		return 0, err
-	}
-	hot, err := log.Hot()
+	hot, err := c.hot(topicRef{id: t.ID, byID: true}, partition)
 	if err != nil {
 		return 0, err
 	}

@@ -32,6 +32,8 @@ var codes = []struct {
 	{ingest.ErrOutOfOrder, kerr.OutOfOrderSequenceNumber},
 	{ingest.ErrProducerEpoch, kerr.InvalidProducerEpoch},
 	{ingest.ErrNoTransaction, kerr.InvalidTxnState},
+	{ingest.ErrInTransaction, kerr.InvalidTxnState},
+	{ingest.ErrCoordinatorFenced, kerr.TransactionCoordinatorFenced},
 
 	{batch.ErrCorrupt, kerr.CorruptMessage},
 	{batch.ErrInvalid, kerr.InvalidRecord},

@@ -14,6 +14,7 @@ import (
 
 const (
 	minFetchVersion = 4
+	readCommitted   = 1
 	// maxFetchSpans bounds the files that one reply holds open. The partitions that
 	// it leaves out come first in the next fetch.
 	maxFetchSpans = 1024
@@ -87,6 +88,7 @@ func (f *fetch) read() (ready bool) {
 	var cutShort bool
 	for i, p := range f.session.partitions {
 		want := batch.Want{From: p.FetchOffset, MaxBytes: min(int64(p.PartitionMaxBytes), room-total), AtLeastOne: total == 0}
+		want.Committed = f.req.IsolationLevel == readCommitted
 		if spans == maxFetchSpans {
 			want.MaxBytes = 0
 		}
@@ -157,7 +159,13 @@ func (f *fetch) describe(p *fetchPartition, result fetched) kmsg.FetchResponseTo
 	if out.ErrorCode = f.codeFor(result.err, f.req.Version >= 6); result.err != nil {
 		return out
 	}
-	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = result.HighWatermark, result.HighWatermark, result.Start
+	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = result.HighWatermark, result.Stable, result.Start
+	if f.req.IsolationLevel == readCommitted {
+		out.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(result.Aborts))
+		for i, a := range result.Aborts {
+			out.AbortedTransactions[i].ProducerID, out.AbortedTransactions[i].FirstOffset = a.Producer, a.First
+		}
+	}
 	if result.diverging != nil {
 		out.DivergingEpoch = *result.diverging
 	}

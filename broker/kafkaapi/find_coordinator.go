@@ -3,15 +3,44 @@ package kafkaapi
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/meta"
+	"firn/meta/ledger"
 )
 
-// findCoordinator finds none. It is served because librdkafka sends lz4 only to brokers that have it.
+// The kinds of coordinator.
+const (
+	coordinatorOfGroup       = 0
+	coordinatorOfTransaction = 1
+)
+
 func (c *call) findCoordinator(req *kmsg.FindCoordinatorRequest, resp *kmsg.FindCoordinatorResponse) {
-	resp.NodeID, resp.Port = -1, -1
-	resp.ErrorCode, resp.ErrorMessage = c.explain(refuse(kerr.CoordinatorNotAvailable, "Firn has no consumer groups or transactions yet."))
-	for _, key := range req.CoordinatorKeys {
-		resp.Coordinators = append(resp.Coordinators, kmsg.FindCoordinatorResponseCoordinator{
-			Key: key, NodeID: -1, Port: -1, ErrorCode: resp.ErrorCode, ErrorMessage: resp.ErrorMessage,
-		})
+	if req.Version < 4 {
+		req.CoordinatorKeys = []string{req.CoordinatorKey}
 	}
+	topic, topicErr := c.coordinatorsTopic(req.CoordinatorType)
+	for _, key := range req.CoordinatorKeys {
+		found, err := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}, topicErr
+		if err == nil {
+			leader := topic.Partitions[ledger.PartitionOf(key, len(topic.Partitions))].Leader
+			if at, ok := c.Meta.View().Brokers[leader].Endpoints[c.listener]; ok {
+				found.NodeID, found.Host, found.Port = leader, at.Host, at.Port
+			} else {
+				err = kerr.CoordinatorNotAvailable
+			}
+		}
+		found.ErrorCode, found.ErrorMessage = c.explain(err)
+		resp.Coordinators = append(resp.Coordinators, found)
+		resp.NodeID, resp.Host, resp.Port, resp.ErrorCode, resp.ErrorMessage = found.NodeID, found.Host, found.Port, found.ErrorCode, found.ErrorMessage
+	}
+}
+
+func (c *call) coordinatorsTopic(kind int8) (*meta.Topic, error) {
+	switch kind {
+	case coordinatorOfGroup:
+		return c.internalTopic(meta.OffsetsTopic)
+	case coordinatorOfTransaction:
+		return c.internalTopic(meta.TransactionsTopic)
+	}
+	return nil, refuse(kerr.InvalidRequest, "Firn has coordinators for groups and transactions, and none of type %d.", kind)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
+	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/tiering"
 )
@@ -66,7 +67,7 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 				reply.ErrorCode = kerr.UnsupportedVersion.Code
 			default:
 				lookups.Go(func() error {
-					found, err := c.findOffset(ctx, topic, p)
+					found, err := c.findOffset(ctx, topic, p, req.IsolationLevel == readCommitted)
 					if reply.ErrorCode = c.codeFor(err, req.Version >= 2); found != nil {
 						reply.Offset, reply.Timestamp, reply.LeaderEpoch = found.Offset, found.Time, found.LeaderEpoch
 						reply.OldStyleOffsets = []int64{found.Offset}[:max(min(p.MaxNumOffsets, 1), 0)]
@@ -80,30 +81,35 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 }
 
 // findOffset returns nil if there is no such offset.
-func (c *call) findOffset(ctx context.Context, topic topicRef, p kmsg.ListOffsetsRequestTopicPartition) (*batch.Stamp, error) {
+func (c *call) findOffset(ctx context.Context, topic topicRef, p kmsg.ListOffsetsRequestTopicPartition, committed bool) (found *batch.Stamp, err error) {
 	log, err := c.log(topic, p.Partition, p.CurrentLeaderEpoch)
+	if err != nil {
+		return nil, err
+	}
+	bounds, hot, err := log.Bounds()
 	switch {
 	case err != nil:
 		return nil, err
 	case p.Timestamp >= 0:
-		return log.FindTime(ctx, p.Timestamp)
+		found, err = log.FindTime(ctx, p.Timestamp)
 	case p.Timestamp == timeMax:
-		return log.FindMaxTime(ctx)
+		found, err = log.FindMaxTime(ctx)
+	default:
+		return findBound(bounds, hot, p.Timestamp, committed), nil
 	}
-	return findBound(log, p.Timestamp)
+	if found != nil && committed && found.Offset >= bounds.Stable {
+		return nil, nil
+	}
+	return found, err
 }
 
-func findBound(log *tiering.Log, which int64) (*batch.Stamp, error) {
-	bounds, hot, err := log.Bounds()
-	if err != nil {
-		return nil, err
-	}
-	at := func(offset int64) (*batch.Stamp, error) {
-		return &batch.Stamp{Offset: offset, Time: batch.NoTime, LeaderEpoch: hot.Epochs().At(offset)}, nil
+func findBound(bounds tiering.Bounds, hot *ingest.Partition, which int64, committed bool) *batch.Stamp {
+	at := func(offset int64) *batch.Stamp {
+		return &batch.Stamp{Offset: offset, Time: batch.NoTime, LeaderEpoch: hot.Epochs().At(offset)}
 	}
 	switch {
 	case which == timeLatest:
-		return &batch.Stamp{Offset: bounds.HighWatermark, Time: batch.NoTime, LeaderEpoch: hot.Epochs().Current()}, nil
+		return &batch.Stamp{Offset: bounds.Visible(committed), Time: batch.NoTime, LeaderEpoch: hot.Epochs().Current()}
 	case which == timeEarliest:
 		return at(bounds.Start)
 	case which == timeEarliestLocal:
@@ -113,5 +119,5 @@ func findBound(log *tiering.Log, which int64) (*batch.Stamp, error) {
 	case which == timeEarliestPending && hot.Config().Tiered:
 		return at(max(bounds.TieredEnd, bounds.Start))
 	}
-	return nil, nil
+	return nil
 }

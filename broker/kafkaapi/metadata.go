@@ -72,7 +72,7 @@ func (c *call) topicMetadata(ref topicRef, req *kmsg.MetadataRequest) kmsg.Metad
 func (c *call) autoCreate(name string) (*meta.Topic, error) {
 	ctx, cancel := c.within(0)
 	defer cancel()
-	topic := controller.NewTopic{ID: newTopicID(), Name: name, Partitions: c.Config.NumPartitions, Replicas: c.Config.ReplicationFactor}
+	topic := c.defaultTopic(name)
 	err := c.decide(ctx, false, func(v *meta.View) (meta.Change, error) { return controller.CreateTopic(v, topic) })
 	switch {
 	case c.code(err) == kerr.RequestTimedOut.Code:
@@ -85,7 +85,7 @@ func (c *call) autoCreate(name string) (*meta.Topic, error) {
 
 func describeTopic(t *meta.Topic, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
-	topic.Topic, topic.TopicID = &t.Name, t.ID
+	topic.Topic, topic.TopicID, topic.IsInternal = &t.Name, t.ID, meta.Internal(t.Name)
 	if req.IncludeTopicAuthorizedOperations {
 		topic.AuthorizedOperations = topicOperations
 	}

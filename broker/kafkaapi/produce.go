@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -8,6 +9,7 @@ import (
 
 	"firn/ingest"
 	"firn/ingest/batch"
+	"firn/meta/txn"
 )
 
 // How much a producer waits for.
@@ -17,31 +19,39 @@ const (
 	acksLeader = 1
 )
 
-// appended is a batch that is in a log and may not be durable yet.
-type appended struct {
-	hot   *ingest.Partition
-	end   int64
+// write is one partition of a produce.
+type write struct {
 	reply *kmsg.ProduceResponseTopicPartition
+	err   error
+
+	topic string
+	hot   *ingest.Partition
+	batch batch.Batch // until it is appended
+	guard ingest.Guard
+	end   int64
 }
 
 // beginProduce appends the batches. Only the wait for their sync is left to the answer.
 func beginProduce(c *call, request kmsg.Request) (answer, error) {
 	req, resp := request.(*kmsg.ProduceRequest), request.ResponseKind().(*kmsg.ProduceResponse)
-	var waits []appended
-	var failure error
+	var writes []write
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
 		replies := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: replies}
 		for j, p := range t.Partitions {
-			replies[j].Default()
-			replies[j].Partition = p.Partition
-			if wait, err := c.append(req, topicRef{t.Topic, t.TopicID, req.Version >= 13}, p.Records, &replies[j]); err != nil {
-				c.failProduce(req.Version, &replies[j], err)
-				failure = err
-			} else if req.Acks == acksAll {
-				waits = append(waits, wait)
-			}
+			w := write{reply: &replies[j]}
+			w.reply.Default()
+			w.reply.Partition = p.Partition
+			w.err = c.prepare(&w, req, topicRef{t.Topic, t.TopicID, req.Version >= 13}, p.Records)
+			writes = append(writes, w)
+		}
+	}
+	c.enlist(req, writes)
+	var failure error
+	for i := range writes {
+		if w := &writes[i]; w.append() != nil {
+			failure = w.err
 		}
 	}
 	if req.Acks == acksNone {
@@ -50,54 +60,105 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 		}
 		return nil, nil
 	}
-	timeout := req.TimeoutMillis
+	acks, timeout := req.Acks, req.TimeoutMillis
 	return func() kmsg.Response {
 		ctx, cancel := c.within(timeout)
 		defer cancel()
-		for _, wait := range waits {
-			if wait.hot.HighWatermark() < wait.end {
+		for _, w := range writes {
+			if w.err == nil && acks == acksAll && w.hot.HighWatermark() < w.end {
 				c.flush()
+				w.err = w.hot.Await(ctx, w.end)
 			}
-			if err := wait.hot.Await(ctx, wait.end); err != nil {
-				c.failProduce(resp.Version, wait.reply, err)
+			if w.err != nil { // and no offset, since Java takes one for success
+				w.reply.BaseOffset, w.reply.LogAppendTime = -1, batch.NoTime
+				w.reply.ErrorCode, w.reply.ErrorMessage = c.codeFor(w.err, resp.Version >= 4), message(w.err)
 			}
 		}
 		return resp
 	}, nil
 }
 
-func (c *call) append(req *kmsg.ProduceRequest, topic topicRef, records []byte, reply *kmsg.ProduceResponseTopicPartition) (appended, error) {
+func (c *call) prepare(w *write, req *kmsg.ProduceRequest, ref topicRef, records []byte) error {
 	if req.Acks < acksAll || req.Acks > acksLeader {
-		return appended{}, refuse(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d.", req.Acks)
+		return refuse(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d.", req.Acks)
 	}
-	log, err := c.log(topic, reply.Partition, noEpoch)
+	t, err := ref.find(c.Meta.View())
 	if err != nil {
-		return appended{}, err
+		return err
 	}
-	state, err := log.State()
-	if err != nil {
-		return appended{}, err
+	if err := refuseInternal(t.Name, "write to"); err != nil {
+		return err
 	}
-	hot, err := log.Hot()
-	if err != nil {
-		return appended{}, err
+	if w.hot, err = c.hot(ref, w.reply.Partition); err != nil {
+		return err
 	}
-	b, err := batch.Parse(records)
-	if err != nil {
-		return appended{}, err
+	if w.batch, err = batch.Parse(records); err != nil {
+		return err
 	}
-	if b.Codec() == batch.Zstd && req.Version < 7 {
-		return appended{}, refuse(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later.")
+	switch {
+	case w.batch.Codec() == batch.Zstd && req.Version < 7:
+		return refuse(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later.")
+	case w.batch.Transactional() && req.TransactionID == nil:
+		return refuse(kerr.TransactionalIDAuthorizationFailed, "The batch is transactional, but the request has no transactional id.")
 	}
-	// After UNKNOWN_PRODUCER_ID or a sequence error, clients look at the log's start.
-	reply.LogStartOffset = state.Start
-	receipt, err := hot.Append(b)
-	reply.BaseOffset, reply.LogAppendTime = receipt.Base, receipt.AppendTime
-	return appended{hot, receipt.End, reply}, err
+	w.topic = t.Name
+	if p, ok := c.Meta.View().Partition(t.ID, w.reply.Partition); ok {
+		w.reply.LogStartOffset = p.Start // clients look at it after a sequence error too
+	}
+	return nil
 }
 
-// failProduce leaves no offset in the reply: Java takes one for success.
-func (c *call) failProduce(version int16, reply *kmsg.ProduceResponseTopicPartition, err error) {
-	reply.BaseOffset, reply.LogAppendTime = -1, batch.NoTime
-	reply.ErrorCode, reply.ErrorMessage = c.codeFor(err, version >= 4), message(err)
+// enlist asks the coordinator, once, about the partitions on which the request
+// would open a transaction. Later versions have it add them (KIP-890).
+func (c *call) enlist(req *kmsg.ProduceRequest, writes []write) {
+	var opening []*write
+	var partitions []txn.Partition
+	for i := range writes {
+		w := &writes[i]
+		if w.err != nil || !w.batch.Transactional() {
+			continue
+		}
+		if w.guard = w.hot.Guard(w.batch.Producer()); w.guard.Open {
+			continue
+		}
+		if len(opening) > 0 && w.batch.Producer() != opening[0].batch.Producer() {
+			w.err = refuse(kerr.InvalidProducerIDMapping, "The request holds the transactions of several producers.")
+			continue
+		}
+		opening, partitions = append(opening, w), append(partitions, txn.Partition{Topic: w.topic, Number: w.reply.Partition})
+	}
+	if len(opening) == 0 {
+		return
+	}
+	ctx, cancel := c.within(req.TimeoutMillis)
+	defer cancel()
+	refusals := c.Txns.Enlist(ctx, *req.TransactionID, txn.Producer(opening[0].batch.Producer()), partitions, req.Version >= 12)
+	for i, w := range opening {
+		w.guard.Refusal = refusalToProduce(refusals[partitions[i]], req.Version)
+	}
+}
+
+// refusalToProduce turns a coordinator's error into one that a producer expects of a partition.
+func refusalToProduce(err error, version int16) error {
+	switch {
+	case errors.Is(err, kerr.ProducerFenced):
+		return kerr.InvalidProducerEpoch
+	case errors.Is(err, kerr.TransactionAbortable) && version < 11:
+		return refuse(kerr.InvalidTxnState, "The partition was not added to the transaction.")
+	case errors.Is(err, kerr.ConcurrentTransactions) && version >= 12:
+		return err
+	case errors.Is(err, kerr.ConcurrentTransactions), kerr.IsRetriable(err):
+		return refuse(kerr.NotEnoughReplicas, "Cannot check the transaction just now: %v", err)
+	}
+	return err
+}
+
+func (w *write) append() error {
+	if w.err == nil {
+		var receipt ingest.Receipt
+		receipt, w.err = w.hot.AppendGuarded(w.batch, w.guard)
+		w.reply.BaseOffset, w.reply.LogAppendTime, w.end = receipt.Base, receipt.AppendTime, receipt.End
+	}
+	w.batch = nil
+	return w.err
 }

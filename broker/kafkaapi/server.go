@@ -19,6 +19,7 @@ import (
 
 	"firn/internal/config"
 	"firn/meta"
+	"firn/meta/txn"
 	"firn/tiering"
 )
 
@@ -34,17 +35,17 @@ type Options struct {
 	Config *config.Broker
 	Meta   *meta.Store
 	Logs   *tiering.Store
+	Txns   *txn.Coordinator
 	Logger *slog.Logger
 }
 
 // Server answers Kafka clients.
 type Server struct {
 	Options
-	apis        map[kmsg.Key]api
-	frames      framePool
-	sessions    *fetchSessions
-	producerIDs producerIDs
-	warnings    rate.Sometimes
+	apis     map[kmsg.Key]api
+	frames   framePool
+	sessions *fetchSessions
+	warnings rate.Sometimes
 
 	running context.Context
 	stop    context.CancelFunc

@@ -7,6 +7,8 @@ type Rules struct {
 	MaxBytes int64
 	// LogAppendTime replaces the producer's timestamps with the broker's clock.
 	LogAppendTime bool
+	// Keyed refuses records without a key, which compaction could not tell apart.
+	Keyed bool
 	// MaxBefore and MaxAfter bound a producer's timestamps around the broker's clock, in milliseconds.
 	MaxBefore, MaxAfter int64
 }
@@ -46,6 +48,8 @@ func (d *Decoder) Admit(b Batch, rules Rules, now int64) error {
 		return fmt.Errorf("%w: %d records cannot end at offset %d", ErrInvalid, b.Count(), b.LastDelta())
 	case b.Control():
 		return fmt.Errorf("%w: clients may not write control batches", ErrInvalid)
+	case b.Transactional() && b.ProducerID() < 0:
+		return fmt.Errorf("%w: it is transactional but has no producer id", ErrInvalid)
 	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
 		return fmt.Errorf("%w: it has a producer id but no sequence number", ErrInvalid)
 	case b.LogAppendTime() && rules.LogAppendTime:
@@ -59,6 +63,8 @@ func (d *Decoder) Admit(b Batch, rules Rules, now int64) error {
 		switch {
 		case r.Offset != next:
 			problem = fmt.Errorf("%w: record %d has offset %d", ErrInvalid, next, r.Offset)
+		case rules.Keyed && r.Key == nil:
+			problem = fmt.Errorf("%w: record %d has no key, and the topic is compacted", ErrInvalid, next)
 		case !rules.LogAppendTime && !rules.allow(r.Time, now):
 			problem = fmt.Errorf("%w: record %d has timestamp %d, more than %d ms before or %d ms after the broker's %d",
 				ErrTimestamp, next, r.Time, rules.MaxBefore, rules.MaxAfter, now)

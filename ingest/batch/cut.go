@@ -12,6 +12,8 @@ type Want struct {
 	MaxBytes    int64
 	// AtLeastOne lets the first batch exceed MaxBytes, so that a consumer can always advance.
 	AtLeastOne bool
+	// Committed asks only for batches whose transactions have ended.
+	Committed bool
 }
 
 // Index is a sparse index of stored batches. Each method returns the position
@@ -42,6 +44,15 @@ func (r Run) Locate(offset int64) (int64, Batch, error) {
 		return 0, nil, s.Err()
 	}
 	return 0, nil, fmt.Errorf("%w: no batch holds offset %d", ErrCorrupt, offset)
+}
+
+// OffsetAt returns the first offset of the batch at pos, or the run's end.
+func (r Run) OffsetAt(pos int64) (int64, error) {
+	s := NewScanner(r.File, pos, r.Size, HeaderSize)
+	if s.Next() {
+		return s.Header().BaseOffset(), nil
+	}
+	return r.EndOffset, s.Err()
 }
 
 // Cut returns the range of whole batches that answers want. Every tier cuts

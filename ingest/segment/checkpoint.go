@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"firn/ingest/batch"
 	"firn/internal/envelope"
 )
 
@@ -12,6 +13,8 @@ import (
 type checkpoint struct {
 	Info
 	IndexRows int `json:"index_rows"`
+	// Aborts are the transactions whose abort markers those bytes hold.
+	Aborts []batch.Abort `json:"aborts,omitempty"`
 	// Opening is the owner's state at Base, and Closing its state at End.
 	Opening json.RawMessage `json:"opening"`
 	Closing json.RawMessage `json:"closing"`
@@ -51,6 +54,7 @@ func (s *Segment) save(info Info, closing json.RawMessage) error {
 		return err
 	}
 	c := checkpoint{Info: info, IndexRows: index.stored + len(index.recent), Opening: s.opening, Closing: closing}
+	c.Aborts = abortsBetween(s.abortList(), info.Base, info.End)
 	if err := checkpointFormat().WriteJSON(s.fs, s.stem+extCheckpoint, c); err != nil {
 		return err
 	}

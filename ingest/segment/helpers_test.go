@@ -28,8 +28,12 @@ type tally struct {
 	replayed int // those that were applied rather than loaded
 }
 
-func (c *tally) Apply(batch.Batch, int64) { c.Batches, c.replayed = c.Batches+1, c.replayed+1 }
-func (c *tally) Save() json.RawMessage    { return fmt.Append(nil, c.Batches) }
+func (c *tally) Apply(batch.Batch, int64) *batch.Abort {
+	c.Batches, c.replayed = c.Batches+1, c.replayed+1
+	return nil
+}
+
+func (c *tally) Save() json.RawMessage { return fmt.Append(nil, c.Batches) }
 
 func (c *tally) Load(saved json.RawMessage) error {
 	if c.Batches = 0; saved == nil {

@@ -25,8 +25,8 @@ var ErrNotLocal = errors.New("the offset is not on local disk")
 // State is what the log's owner derives from the batches. The log stores it in
 // checkpoints, and after a crash replays only the batches that came later.
 type State interface {
-	// Apply takes in a batch of which only the header may be present.
-	Apply(header batch.Batch, now int64)
+	// Apply takes in a batch, and returns the transaction that it aborts, if any.
+	Apply(b batch.Batch, now int64) *batch.Abort
 	Save() json.RawMessage
 	// Load replaces the state with a saved one, or with the empty state if saved is nil.
 	Load(saved json.RawMessage) error
@@ -114,16 +114,12 @@ func (l *Log) Append(b batch.Batch, segmentBytes, now int64) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	if l.rolling || l.Active().Info().Size+b.Size() > segmentBytes {
+	if l.rolling || l.Active().Info().Size+b.Size() > segmentBytes || len(l.Active().abortList()) >= maxAborts {
 		if err := l.Roll(); err != nil {
 			return err
 		}
 	}
-	if err := l.Active().append(b, now); err != nil {
-		return l.check(err)
-	}
-	l.state.Apply(b, now)
-	return nil
+	return l.check(l.Active().append(b, l.state, now))
 }
 
 // Roll seals the active segment, unless it is empty, and starts the next.
@@ -181,7 +177,11 @@ func (l *Log) Find(offset int64) (*View, error) {
 	if after == 0 {
 		return nil, ErrNotLocal
 	}
-	return l.segments[after-1].View()
+	view, err := l.segments[after-1].View()
+	if err == nil {
+		view.onward = l.segments[after-1:]
+	}
+	return view, err
 }
 
 // DropBefore removes the sealed segments that end at or before offset. They go

@@ -133,7 +133,7 @@ func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoi
 		r.logger.Warn("rebuilding the indexes of a segment", "file", s.stem+extLog)
 		c = checkpoint{Info: s.info, Opening: c.Opening, Closing: c.Opening}
 	}
-	s.info, s.synced, s.saved, s.index.stored = c.Info, c.Size, c.Size, c.IndexRows
+	s.info, s.synced, s.saved, s.index.stored, s.aborts = c.Info, c.Size, c.Size, c.IndexRows, c.Aborts
 	if !last {
 		if vouched = file.Size; file.Size == c.Size {
 			return c, nil
@@ -173,8 +173,7 @@ func (r *recovery) scan(s *Segment, file vfs.Info, vouched int64) error {
 			err = fmt.Errorf("%w at byte %d: offset %d where %d was due", batch.ErrCorrupt, scanner.Pos(), b.BaseOffset(), s.info.End)
 		}
 		if err == nil {
-			s.extend(b, appended)
-			r.log.state.Apply(b, appended)
+			s.extend(b, r.log.state.Apply(b, appended), appended)
 		}
 	}
 	if err == nil {

@@ -50,6 +50,7 @@ type Segment struct {
 	mu      sync.Mutex
 	info    Info
 	index   index
+	aborts  []batch.Abort
 	synced  int64 // bytes known to be durable
 	saved   int64 // bytes that the checkpoint covers
 	file    vfs.File
@@ -88,6 +89,7 @@ type View struct {
 	segment *Segment
 	file    vfs.File
 	index   index
+	onward  []*Segment // this one and the later ones, as Find saw them
 }
 
 // View opens the segment for reading.
@@ -160,8 +162,8 @@ func (s *Segment) sync(force bool) error {
 // errTorn means that part of a failed write is stuck in the file.
 var errTorn = errors.New("cannot undo a failed write")
 
-// append writes b at the end. After an error other than errTorn the segment is as it was.
-func (s *Segment) append(b batch.Batch, now int64) error {
+// append writes b at the end and gives it to state. After an error other than errTorn the segment is as it was.
+func (s *Segment) append(b batch.Batch, state State, now int64) error {
 	s.mu.Lock()
 	err := s.acquireLocked()
 	file, pos := s.file, s.info.Size
@@ -181,14 +183,17 @@ func (s *Segment) append(b batch.Batch, now int64) error {
 		}
 		return err
 	}
-	s.extend(b, now)
+	s.extend(b, state.Apply(b, now), now)
 	return nil
 }
 
 // extend accounts for a batch that is in the file.
-func (s *Segment) extend(b batch.Batch, now int64) {
+func (s *Segment) extend(b batch.Batch, aborted *batch.Abort, now int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if aborted != nil {
+		s.aborts = append(s.aborts, *aborted)
+	}
 	s.index.add(entry{offset: b.BaseOffset(), timeBefore: s.info.MaxTime, pos: s.info.Size})
 	if s.info.Size == 0 {
 		s.info.FirstAppend = now

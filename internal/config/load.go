@@ -30,6 +30,9 @@ type Broker struct {
 	FetchSessions  int
 	ProducerExpiry time.Duration
 
+	Groups       Groups
+	Transactions Transactions
+
 	Bucket Bucket
 	// CacheBytes is -1 when unset: 10% of the disk.
 	CacheBytes int64
@@ -131,6 +134,7 @@ func (l *loader) broker() *Broker {
 		static:            l.values,
 	}
 	_ = b.LogLevel.UnmarshalText([]byte(l.text("logger.level"))) // The table admits only slog's names.
+	b.Groups, b.Transactions = l.groups(), l.transactions()
 	b.Bucket = l.bucket(b.LogDir)
 	b.Listeners = l.listeners()
 	l.checkClusterOfOne()

@@ -29,7 +29,7 @@ func file(t *testing.T, content string) string {
 func TestNoSettingsGiveAWorkingBroker(t *testing.T) {
 	dir, err := filepath.Abs("firn-data")
 	require.NoError(t, err)
-	b := load(t)
+	b, internal := load(t), InternalTopic{Partitions: 50, Replicas: -1, SegmentBytes: 100 << 20}
 	require.Equal(t, &Broker{
 		NodeID:    1,
 		Listeners: []Listener{{"PLAINTEXT", "127.0.0.1:9092", "127.0.0.1", 9092}},
@@ -38,7 +38,13 @@ func TestNoSettingsGiveAWorkingBroker(t *testing.T) {
 		ProducerExpiry: 24 * time.Hour,
 		Bucket:         Bucket{URL: b.Bucket.URL, UploadTimeout: 10 * time.Minute, DeleteDelay: 30 * time.Minute},
 		CacheBytes:     -1, ReserveBytes: -1, HTTPListener: "127.0.0.1:9080", LogLevel: slog.LevelInfo,
-		static: map[string]string{},
+		Groups: Groups{
+			Topic: internal, CleanupInterval: 10 * time.Minute, MaxMetadataBytes: 4096,
+			InitialDelay: 3 * time.Second, MinSession: 6 * time.Second, MaxSession: 30 * time.Minute, MaxSize: 1<<31 - 1,
+			ConsumerSession: 45 * time.Second, ConsumerHeartbeat: 5 * time.Second, ConsumerMaxSize: 1<<31 - 1,
+		},
+		Transactions: Transactions{Topic: internal, MaxTimeout: 15 * time.Minute, IDExpiry: 7 * 24 * time.Hour, CleanupInterval: time.Hour},
+		static:       map[string]string{},
 	}, b)
 }
 
@@ -125,7 +131,7 @@ func TestEachMistakeGetsOneMessageThatSaysWhatToDo(t *testing.T) {
 		"log.segment.bytes=2GiB":           "at most 2147483647",
 		"disk.reserve.bytes=1MiB":          "at least 16777216",
 		"delete.topic.enable=maybe":        "true, false",
-		"log.cleanup.policy=compact":       "compaction is not supported yet",
+		"group.max.session.timeout.ms=5":   "too large beside",
 		"log.dirs=/a,/b":                   "several data folders",
 		"log.dirs=~/data":                  "full path",
 		"log.dirs=${DATA}/firn":            "not expanded",

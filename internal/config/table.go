@@ -13,7 +13,6 @@ const (
 	hostPortPattern = `(?:[\w.-]*|\[[\w:.%]+\]):\d+`
 	listenerPattern = `[\w-]+://` + hostPortPattern
 
-	noCompaction    = "Concerns compaction, which Firn does not have yet."
 	noRecompression = "Concerns recompression; batches are stored as sent."
 	noThrottling    = "Concerns moving replicas, and a cluster of one moves none."
 )
@@ -63,7 +62,7 @@ var table = []*setting{
 	// Topics and producers.
 	{broker: "num.partitions", kind: int32From(1), def: "1",
 		doc: "Partitions of a topic that is created without a number."},
-	{broker: "default.replication.factor", kind: integer(kmsg.ConfigTypeInt, 1, math.MaxInt16).orMinusOne(), unset: "3, or every broker if fewer", kafka: "1",
+	{broker: "default.replication.factor", kind: replicas(), unset: "3, or every broker if fewer", kafka: "1",
 		doc: "Replicas of a topic that is created without a number."},
 	{broker: "auto.create.topics.enable", kind: boolean(), def: "true",
 		doc: "Lets a client create a topic by asking for its metadata."},
@@ -71,6 +70,48 @@ var table = []*setting{
 		doc: "Lets clients delete topics."},
 	{broker: "producer.id.expiration.ms", kind: int32From(1), def: "86400000",
 		doc: "How long a partition remembers an idle producer, in order to recognise its retries."},
+
+	// Consumer groups.
+	{broker: "offsets.topic.num.partitions", kind: integer(kmsg.ConfigTypeInt, 1, 1000), def: "50",
+		doc: "Partitions of __consumer_offsets, when it is created."},
+	{broker: "offsets.topic.replication.factor", kind: replicas(), unset: "as for other topics", kafka: "3",
+		doc: "Replicas of __consumer_offsets, when it is created."},
+	{broker: "offsets.topic.segment.bytes", kind: size(int32From(1024)), def: "104857600",
+		doc: "The segment size of __consumer_offsets, when it is created."},
+	{broker: "offsets.retention.minutes", kind: int32From(1).orMinusOne(), def: "-1", kafka: "10080",
+		doc: "How long offsets are kept that no member of their group is using; -1 keeps them while their topic exists."},
+	{broker: "offsets.retention.check.interval.ms", kind: int64From(1), def: "600000",
+		doc: "How often expired offsets and unused groups are removed."},
+	{broker: "offset.metadata.max.bytes", kind: size(integer(kmsg.ConfigTypeInt, 0, math.MaxInt16)), def: "4096",
+		doc: "The longest metadata that may be committed with an offset."},
+	{broker: "group.initial.rebalance.delay.ms", kind: int32From(0), def: "3000",
+		doc: "How long an empty classic group waits for more members before its first rebalance."},
+	{broker: "group.min.session.timeout.ms", kind: int32From(1), def: "6000",
+		doc: "The shortest session timeout that a member of a classic group may ask for."},
+	{broker: "group.max.session.timeout.ms", kind: int32From(1), def: "1800000",
+		doc: "The longest session timeout that a member of a classic group may ask for."},
+	{broker: "group.max.size", kind: int32From(1), def: "2147483647",
+		doc: "The most members of a classic group."},
+	{broker: "group.consumer.session.timeout.ms", kind: int32From(1), def: "45000",
+		doc: "How long a member that uses the consumer protocol may be silent."},
+	{broker: "group.consumer.heartbeat.interval.ms", kind: int32From(1), def: "5000",
+		doc: "How often such a member is told to send a heartbeat."},
+	{broker: "group.consumer.max.size", kind: int32From(1), def: "2147483647",
+		doc: "The most members of a group that uses the consumer protocol."},
+
+	// Transactions.
+	{broker: "transaction.state.log.num.partitions", kind: integer(kmsg.ConfigTypeInt, 1, 1000), def: "50",
+		doc: "Partitions of __transaction_state, when it is created."},
+	{broker: "transaction.state.log.replication.factor", kind: replicas(), unset: "as for other topics", kafka: "3",
+		doc: "Replicas of __transaction_state, when it is created."},
+	{broker: "transaction.state.log.segment.bytes", kind: size(int32From(1024)), def: "104857600",
+		doc: "The segment size of __transaction_state, when it is created."},
+	{broker: "transaction.max.timeout.ms", kind: int32From(1), def: "900000",
+		doc: "The longest transaction timeout that a producer may ask for."},
+	{broker: "transactional.id.expiration.ms", kind: int32From(1), def: "604800000",
+		doc: "How long an unused transactional id is remembered."},
+	{broker: "transaction.remove.expired.transaction.cleanup.interval.ms", kind: int32From(1), def: "3600000",
+		doc: "How often expired transactional ids are removed."},
 
 	// The bucket and the disk.
 	{broker: "bucket.url", kind: bucketURL(), unset: "the folder bucket/ in log.dirs",
@@ -103,8 +144,16 @@ var table = []*setting{
 		doc: "How long an uploaded segment also stays on local disk, space permitting; -1 for no limit, -2 to follow retention.ms."},
 	{topic: "local.retention.bytes", broker: "log.local.retention.bytes", kind: size(int64From(-2)), def: "-1", kafka: "-2",
 		doc: "The local size of a partition above which uploaded segments leave the disk; -1 for no limit, -2 to follow retention.bytes."},
-	{topic: "cleanup.policy", broker: "log.cleanup.policy", kind: listOf(oneOf("compact", "delete")).only("compaction is not supported yet", "delete", ""), def: "delete",
-		doc: "With delete, retention applies. Empty keeps every record, whatever retention.ms and retention.bytes say."},
+	{topic: "cleanup.policy", broker: "log.cleanup.policy", kind: listOf(oneOf("compact", "delete")), def: "delete",
+		doc: "With delete, retention.ms and retention.bytes apply. With compact, only each key's latest record need be kept. Both may be given; empty keeps every record."},
+	{topic: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", kind: int64From(0), def: "86400000",
+		doc: "How long a tombstone stays after compaction has first passed it."},
+	{topic: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", kind: int64From(0), def: "0",
+		doc: "The age before which a record is not compacted away."},
+	{topic: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", kind: int64From(1), def: never,
+		doc: "The age at which a record is compacted, however little that gains."},
+	{topic: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", kind: ratio(), def: "0.5",
+		doc: "The share of a partition that must be new before it is compacted."},
 	{topic: "remote.storage.enable", kind: boolean(), def: "true", kafka: "false",
 		doc: "Uploads sealed segments. Turning it off stops uploads; what is in the bucket stays readable."},
 	{topic: "remote.log.copy.disable", kind: boolean(), def: "false",
@@ -141,10 +190,6 @@ var table = []*setting{
 		doc:  "Turning uploads off never deletes history."},
 
 	// Topic settings that make no difference.
-	{inert: true, topic: "delete.retention.ms", broker: "log.cleaner.delete.retention.ms", kind: int64From(0), def: "86400000", doc: noCompaction},
-	{inert: true, topic: "min.compaction.lag.ms", broker: "log.cleaner.min.compaction.lag.ms", kind: int64From(0), def: "0", doc: noCompaction},
-	{inert: true, topic: "max.compaction.lag.ms", broker: "log.cleaner.max.compaction.lag.ms", kind: int64From(1), def: never, doc: noCompaction},
-	{inert: true, topic: "min.cleanable.dirty.ratio", broker: "log.cleaner.min.cleanable.ratio", kind: ratio(), def: "0.5", doc: noCompaction},
 	{inert: true, topic: "compression.gzip.level", broker: "compression.gzip.level", kind: integer(kmsg.ConfigTypeInt, 1, 9).orMinusOne(), def: "-1", doc: noRecompression},
 	{inert: true, topic: "compression.lz4.level", broker: "compression.lz4.level", kind: integer(kmsg.ConfigTypeInt, 1, 17), def: "9", doc: noRecompression},
 	{inert: true, topic: "compression.zstd.level", broker: "compression.zstd.level", kind: integer(kmsg.ConfigTypeInt, -131072, 22), def: "3", doc: noRecompression},
@@ -169,3 +214,5 @@ var table = []*setting{
 }
 
 func throttledReplicas() kind { return listOf(shaped("partition:broker", `\d+:\d+|\*`)) }
+
+func replicas() kind { return integer(kmsg.ConfigTypeInt, 1, math.MaxInt16).orMinusOne() }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -22,6 +23,14 @@ type Topic struct {
 	MaxMessageBytes                           int64
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
 
+	// Compact says whether the rest of this block applies.
+	Compact                                bool
+	DeleteRetentionMs                      int64
+	MinCompactionLagMs, MaxCompactionLagMs int64
+	MinDirtyRatio                          float64
+
+	// Deletes says whether the cleanup policy lets the log's start move.
+	Deletes       bool
 	LogAppendTime bool
 	// Tiered says whether sealed segments are uploaded.
 	Tiered        bool
@@ -54,12 +63,18 @@ func (b *Broker) Topic(dyn Dynamic, overrides map[string]string, replicas int) T
 		MaxMessageBytes:      num("max.message.bytes"),
 		TimestampBeforeMaxMs: num("message.timestamp.before.max.ms"),
 		TimestampAfterMaxMs:  num("message.timestamp.after.max.ms"),
+		Compact:              strings.Contains(text("cleanup.policy"), "compact"),
+		Deletes:              strings.Contains(text("cleanup.policy"), "delete"),
+		DeleteRetentionMs:    num("delete.retention.ms"),
+		MinCompactionLagMs:   num("min.compaction.lag.ms"),
+		MaxCompactionLagMs:   num("max.compaction.lag.ms"),
 		LogAppendTime:        text("message.timestamp.type") == "LogAppendTime",
 		Tiered:               text("remote.storage.enable") == "true" && text("remote.log.copy.disable") == "false",
 		// Syncing every batch is the one way that Firn has to keep a flush bound.
 		SyncBeforeAck: text("sync.before.ack") == "true" || text("flush.messages") != never || text("flush.ms") != never,
 		MinInSync:     int(num("min.insync.replicas")),
 	}
+	t.MinDirtyRatio, _ = strconv.ParseFloat(text("min.cleanable.dirty.ratio"), 64) // It has been checked.
 	const followTotal = -2
 	if t.LocalRetentionMs == followTotal {
 		t.LocalRetentionMs = t.RetentionMs
@@ -67,7 +82,7 @@ func (b *Broker) Topic(dyn Dynamic, overrides map[string]string, replicas int) T
 	if t.LocalRetentionBytes == followTotal {
 		t.LocalRetentionBytes = t.RetentionBytes
 	}
-	if text("cleanup.policy") == "" {
+	if !t.Deletes {
 		t.RetentionMs, t.RetentionBytes = -1, -1
 	}
 	return t

@@ -40,6 +40,7 @@ func TestTopicsAreTieredSyncedAndKeptByDefault(t *testing.T) {
 		SegmentBytes: 1 << 30, SegmentMs: 6 * hourMs, RetentionMs: -1, RetentionBytes: -1,
 		LocalRetentionMs: 24 * hourMs, LocalRetentionBytes: -1, MaxMessageBytes: 1048588,
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: hourMs,
+		DeleteRetentionMs: 24 * hourMs, MaxCompactionLagMs: math.MaxInt64, MinDirtyRatio: 0.5, Deletes: true,
 		Tiered: true, SyncBeforeAck: true, MinInSync: 1,
 	}, topicWith(t))
 }
@@ -167,7 +168,7 @@ func TestBadEditsGetKafkasCodeAndAPlainMessage(t *testing.T) {
 		{AlterTopic, sets("remote.log.delete.on.disable=true"), kerr.InvalidConfig, "never deletes"},
 		{AlterTopic, sets("segment.ms=" + strings.Repeat("9", 40000)), kerr.InvalidConfig, "longer than"},
 		{AlterTopic, sets(strings.Repeat("x", 40000) + "=1"), kerr.InvalidConfig, "Unknown topic config"},
-		{AlterTopic, appendTo("cleanup.policy", "compact"), kerr.InvalidConfig, "cleanup.policy: compaction"},
+		{AlterTopic, appendTo("cleanup.policy", "squash"), kerr.InvalidConfig, "cleanup.policy"},
 		{AlterTopic, appendTo("retention.ms", "1"), kerr.InvalidConfig, "not a list"},
 		{AlterTopic, sets("segment.ms=1", "segment.ms=1"), kerr.InvalidRequest, "Duplicate"},
 		{AlterTopic, []Edit{{Name: "segment.ms"}}, kerr.InvalidRequest, "Null"},

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"firn/internal/vfs"
 )
 
 // inUse reports whether an open database holds Badger's lock on dir. Badger's
@@ -67,4 +69,17 @@ func catch(call func() error) (err error) {
 		}
 	}()
 	return call()
+}
+
+// minFreeBytes is the disk space without which nothing is written.
+const minFreeBytes = 4 << 20
+
+// CheckRoom must pass before a write. Badger maps its files, so on a full disk
+// it kills the process and returns no error.
+func CheckRoom(dir string) error {
+	space, err := vfs.OS{}.Space(dir)
+	if err == nil && space.Free < minFreeBytes {
+		return fmt.Errorf("the disk of %s has %d bytes free and the metadata needs %d; make room", dir, space.Free, minFreeBytes)
+	}
+	return err
 }

@@ -1,0 +1,20 @@
+package kafkaapi
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/meta"
+	"firn/meta/ledger"
+	"firn/meta/txn"
+)
+
+func (c *call) addOffsetsToTxn(req *kmsg.AddOffsetsToTxnRequest, resp *kmsg.AddOffsetsToTxnResponse) {
+	ctx, cancel := c.within(0)
+	defer cancel()
+	offsets, err := c.internalTopic(meta.OffsetsTopic)
+	if err == nil {
+		p := txn.Partition{Topic: offsets.Name, Number: ledger.PartitionOf(req.Group, len(offsets.Partitions))}
+		err = c.Txns.Enlist(ctx, req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, []txn.Partition{p}, true)[p]
+	}
+	resp.ErrorCode = c.txnCode(err, req.Version >= 2)
+}

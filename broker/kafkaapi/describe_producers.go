@@ -1,0 +1,28 @@
+package kafkaapi
+
+import "github.com/twmb/franz-go/pkg/kmsg"
+
+func (c *call) describeProducers(req *kmsg.DescribeProducersRequest, resp *kmsg.DescribeProducersResponse) {
+	for _, t := range req.Topics {
+		topic := kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
+		for _, partition := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, c.producersOf(t.Topic, partition))
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+}
+
+func (c *call) producersOf(topic string, partition int32) kmsg.DescribeProducersResponseTopicPartition {
+	hot, err := c.hot(topicRef{name: topic}, partition)
+	reply := kmsg.DescribeProducersResponseTopicPartition{Partition: partition, ErrorCode: c.code(err), ErrorMessage: message(err)}
+	if err != nil {
+		return reply
+	}
+	for _, p := range hot.Producers() {
+		reply.ActiveProducers = append(reply.ActiveProducers, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
+			ProducerID: p.ID, ProducerEpoch: int32(p.Epoch), LastSequence: p.LastSequence, LastTimestamp: p.LastSeen,
+			CoordinatorEpoch: p.CoordinatorEpoch, CurrentTxnStartOffset: p.OpenSince,
+		})
+	}
+	return reply
+}

@@ -1,0 +1,49 @@
+package kafkaapi
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/meta/txn"
+)
+
+func (c *call) listTransactions(req *kmsg.ListTransactionsRequest, resp *kmsg.ListTransactionsResponse) {
+	matches := func(string) bool { return true }
+	if pattern := req.TransactionalIDPattern; pattern != nil && *pattern != "" {
+		compiled, err := regexp.Compile(*pattern)
+		if err != nil {
+			resp.ErrorCode = kerr.InvalidRegularExpression.Code
+			return
+		}
+		compiled.Longest()
+		matches = func(id string) bool { return compiled.FindString(id) == id }
+	}
+	for _, state := range req.StateFilters {
+		if !slices.Contains(kmsg.TransactionStateStrings(), state) {
+			resp.UnknownStateFilters = append(resp.UnknownStateFilters, state)
+		}
+	}
+	ctx, cancel := c.within(0)
+	defer cancel()
+	now := time.Now().UnixMilli()
+	err := c.Txns.List(ctx, func(id string, s txn.State) {
+		longEnough := req.DurationFilterMillis < 0 || now-s.Started > req.DurationFilterMillis
+		if passes(req.StateFilters, s.Phase.String()) && passes(req.ProducerIDFilters, s.ID) && longEnough && matches(id) {
+			resp.TransactionStates = append(resp.TransactionStates, kmsg.ListTransactionsResponseTransactionState{
+				TransactionalID: id, ProducerID: s.ID, TransactionState: s.Phase.String(),
+			})
+		}
+	})
+	if resp.ErrorCode = c.code(err); err != nil {
+		resp.TransactionStates = nil
+	}
+}
+
+// passes reports whether a filter, which lets all through if it is empty, lets a value through.
+func passes[T comparable](filter []T, value T) bool {
+	return len(filter) == 0 || slices.Contains(filter, value)
+}
