@@ -19,6 +19,7 @@ import (
 	"firn/internal/vfs"
 	"firn/meta"
 	"firn/meta/controller"
+	"firn/meta/group"
 	"firn/meta/txn"
 	"firn/tiering"
 	"firn/tiering/bucket"
@@ -31,9 +32,10 @@ type Broker struct {
 	self   meta.Broker
 	ready  atomic.Bool
 
-	meta *meta.Store
-	logs *tiering.Store
-	txns atomic.Pointer[txn.Coordinator]
+	meta   *meta.Store
+	logs   *tiering.Store
+	txns   atomic.Pointer[txn.Coordinator]
+	groups *group.Coordinator
 
 	// stops undo the steps of the start, and run in reverse.
 	stops []func() error
@@ -97,7 +99,7 @@ func (b *Broker) start(ctx context.Context) error {
 		return err
 	}
 
-	server := kafkaapi.NewServer(kafkaapi.Options{Config: b.cfg, Meta: b.meta, Logs: b.logs, Txns: b.txns.Load(), Logger: b.logger})
+	server := kafkaapi.NewServer(kafkaapi.Options{Config: b.cfg, Meta: b.meta, Logs: b.logs, Groups: b.groups, Txns: b.txns.Load(), Logger: b.logger})
 	b.onStop(server.Close)
 	for name, listener := range listeners {
 		server.Serve(name, listener)

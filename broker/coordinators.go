@@ -9,6 +9,7 @@ import (
 	"firn/ingest/batch"
 	"firn/meta"
 	"firn/meta/controller"
+	"firn/meta/group"
 	"firn/meta/ledger"
 	"firn/meta/txn"
 )
@@ -25,6 +26,8 @@ func (b *Broker) startCoordinators() error {
 	})
 	b.txns.Store(txns)
 	b.onStop(infallible(txns.Close))
+	b.groups = group.Start(group.Options{Config: b.cfg.Groups, DB: db, Topic: internalTopic{b, meta.OffsetsTopic}, Watch: b.meta.Watch, Log: b.logger})
+	b.onStop(infallible(b.groups.Close))
 	return nil
 }
 

@@ -64,6 +64,7 @@ func TestVersionsThatLibrdkafkaLooksForAreAdvertised(t *testing.T) {
 	}
 	for key, version := range map[kmsg.Key]int16{
 		kmsg.Produce: 0, kmsg.Fetch: 4, kmsg.FindCoordinator: 0, kmsg.InitProducerID: 0, kmsg.ListOffsets: 1, kmsg.Metadata: 0,
+		kmsg.JoinGroup: 0, kmsg.SyncGroup: 0, kmsg.Heartbeat: 0, kmsg.LeaveGroup: 0, kmsg.OffsetCommit: 1, kmsg.OffsetFetch: 1,
 	} {
 		require.Contains(t, served, key)
 		require.LessOrEqual(t, served[key].MinVersion, version, key.Name())

@@ -19,6 +19,7 @@ import (
 
 	"firn/internal/config"
 	"firn/meta"
+	"firn/meta/group"
 	"firn/meta/txn"
 	"firn/tiering"
 )
@@ -35,6 +36,7 @@ type Options struct {
 	Config *config.Broker
 	Meta   *meta.Store
 	Logs   *tiering.Store
+	Groups *group.Coordinator
 	Txns   *txn.Coordinator
 	Logger *slog.Logger
 }

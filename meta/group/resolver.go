@@ -1,0 +1,73 @@
+package group
+
+import (
+	"cmp"
+	"hash/fnv"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+)
+
+// resolver holds what a group's subscriptions come to, for one state of the topics.
+type resolver struct {
+	known   *topics
+	matches map[string][]topic // by regular expression
+	// subscribed has the names of topics that do not exist too.
+	subscribed map[string]bool
+	hash       int64
+}
+
+func (g *consumer) resolve(known *topics) *resolver {
+	if g.resolver != nil && g.resolver.known == known {
+		return g.resolver
+	}
+	r := &resolver{known: known, matches: map[string][]topic{}, subscribed: map[string]bool{}}
+	for _, m := range g.members {
+		for _, name := range m.names {
+			r.subscribed[name] = true
+		}
+		if _, done := r.matches[m.regex]; !done && m.regex != "" {
+			r.matches[m.regex] = known.matching(m.regex)
+			for _, t := range r.matches[m.regex] {
+				r.subscribed[t.name] = true
+			}
+		}
+	}
+	hash := fnv.New64a()
+	for _, name := range slices.Sorted(maps.Keys(r.subscribed)) {
+		if t, ok := known.byName[name]; ok {
+			hash.Write(kbin.AppendInt32(t.id[:], t.partitions))
+		}
+	}
+	r.hash, g.resolver = int64(hash.Sum64()), r
+	return r
+}
+
+// matching returns the topics whose whole name matches. The expression was checked when it arrived.
+func (ts *topics) matching(expression string) (matches []topic) {
+	compiled, err := regexp.Compile(expression)
+	if err != nil {
+		return nil
+	}
+	compiled.Longest()
+	for name, t := range ts.byName {
+		if compiled.FindString(name) == name {
+			matches = append(matches, t)
+		}
+	}
+	return matches
+}
+
+// topicsOf returns the topics that a member subscribes to, by name.
+func (r *resolver) topicsOf(m *consumerMember) []topic {
+	list := slices.Clone(r.matches[m.regex])
+	for _, name := range m.names {
+		if t, ok := r.known.byName[name]; ok {
+			list = append(list, t)
+		}
+	}
+	slices.SortFunc(list, func(a, b topic) int { return cmp.Compare(a.name, b.name) })
+	return slices.Compact(list)
+}
