@@ -47,6 +47,6 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(usageError)
 	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(serveCommand(), topicCommand(), produceCommand(), consumeCommand())
+	root.AddCommand(serveCommand(), topicCommand(), groupCommand(), produceCommand(), consumeCommand())
 	return root
 }

@@ -35,19 +35,33 @@ func TestEveryCommandHasExamples(t *testing.T) {
 
 func TestBadArgumentsFailBeforeConnecting(t *testing.T) {
 	for args, want := range map[string]string{
-		"prodcue t":                           "produce",
-		"topic lst":                           `unknown command "lst"`,
-		"topic create":                        "Usage: firn topic create NAME",
-		"topic create t --config x":           "key=value",
-		"topic list --brokers host:port":      "--brokers must be host:port",
-		"produce t absent.txt":                "absent.txt",
-		"produce t --compression brotli":      "lz4 or zstd",
-		"produce t --key k --key-separator :": "not both",
-		"produce t --key-separator=":          "must not be empty",
-		"produce t --header x":                "key=value",
-		"consume t --offset -3":               "start, end or a number",
-		"consume t -n 0":                      "at least 1",
-		"consume t --from-beginning":          "firn consume --help",
+		"prodcue t":                              "produce",
+		"topic lst":                              `unknown command "lst"`,
+		"topic create":                           "Usage: firn topic create NAME",
+		"topic create t --config x":              "key=value",
+		"topic list --brokers host:port":         "--brokers must be host:port",
+		"produce t absent.txt":                   "absent.txt",
+		"produce t --compression brotli":         "lz4 or zstd",
+		"produce t --key k --key-separator :":    "not both",
+		"produce t --key-separator=":             "must not be empty",
+		"produce t --header x":                   "key=value",
+		"consume t --offset -3":                  "start, end or a number",
+		"consume t -n 0":                         "at least 1",
+		"consume t --from-beginning":             "firn consume --help",
+		"consume t --group=":                     "must not be empty",
+		"consume t --group g --partition 0":      "not both",
+		"consume t --group g --offset 5":         "firn group reset",
+		"group descrbe g":                        `unknown command "descrbe"`,
+		"group reset g":                          "exactly one of --offset, --time and --ago",
+		"group reset g --offset 0 --ago 1h":      "exactly one of",
+		"group reset g --offset 0 --partition 1": "exactly one --topic",
+		"group reset g --offset earliest":        "start, end or a number",
+		"group reset g --ago -1h":                "no minus sign",
+		"group reset g --time 2026-03-01":        "ambiguous without a time zone; give 2026-03-01T00:00:00Z",
+		"group reset g --time 2026-03-01T09:30":  "ambiguous without a time zone; give 2026-03-01T09:30:00Z",
+		"group reset g --time 1767225600":        "seconds, milliseconds or a date",
+		"group reset g --time 01/03/2026":        "not a valid time",
+		"group reset g --time 2026-02-30T00:00Z": "not a valid time",
 	} {
 		require.Contains(t, failure(t, args), want)
 	}
@@ -107,5 +121,40 @@ PARTITION  LEADER  EPOCH  REPLICAS  START  END  IN BUCKET  LOCAL  LOCAL SIZE
 
 SETTING     VALUE  SET ON
 segment.ms  1000   topic
+`, out.String())
+}
+
+func TestATimeIsReadInItsOwnZone(t *testing.T) {
+	want := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
+	for _, text := range []string{"2026-03-01T09:00:00Z", "2026-03-01T09:00:00.000Z", "2026-03-01 10:00:00+01:00", "2026-03-01T04:00-05:00"} {
+		got, err := parseTime(text)
+		require.NoError(t, err)
+		require.Equal(t, want, got.UTC(), text)
+	}
+}
+
+func TestDescribeTellsNoOffsetFromNoAnswer(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, printGroup(&out, client.GroupDescription{
+		Group: client.Group{
+			GroupSummary: client.GroupSummary{Name: "billing", Protocol: "consumer", State: "Stable"},
+			Assignor:     "uniform", Members: []client.Member{{ID: "m-1", Client: "app", Host: "/10.0.0.7"}},
+		},
+		Lag: 30,
+		Partitions: []client.PartitionLag{
+			{Topic: "orders", Committed: new(int64(60)), End: 90, Lag: new(int64(30)), Member: "m-1"},
+			{Topic: "orders", Partition: 1, End: 4, Member: "m-1"},
+			{Topic: "refunds", Committed: new(int64(0)), End: -1, Error: "offline"},
+		},
+	}))
+	require.Equal(t, `Group billing (protocol: consumer, state: Stable, assignor: uniform, lag: 30)
+
+TOPIC    PARTITION  COMMITTED  END  LAG  MEMBER
+orders   0          60         90   30   m-1
+orders   1          -          4    -    m-1
+refunds  0          0          ?    ?    -
+
+MEMBER  INSTANCE  CLIENT  HOST
+m-1     -         app     /10.0.0.7
 `, out.String())
 }

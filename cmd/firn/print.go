@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"text/tabwriter"
 )
@@ -15,3 +16,19 @@ func jsonLines(w io.Writer) *json.Encoder {
 
 // newTable aligns tab-separated cells when it is flushed.
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+// printEither prints a value as JSON or as text.
+func printEither[T any](w io.Writer, asJSON bool, value T, asText func(io.Writer, T) error) error {
+	if asJSON {
+		return jsonLines(w).Encode(value)
+	}
+	return asText(w, value)
+}
+
+// textOf is the cell for a value that may be missing.
+func textOf[T any](value *T) string {
+	if value == nil {
+		return "-"
+	}
+	return fmt.Sprint(*value)
+}

@@ -10,10 +10,6 @@ func topicCommand() *cobra.Command {
   firn topic list
   firn topic describe orders
   firn topic delete orders`,
-		// Without these two, a mistyped subcommand would print the help and succeed.
-		Args: withUsage(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(topicCreateCommand(), topicListCommand(), topicDescribeCommand(), topicDeleteCommand())
-	return cmd
+	return withSubcommands(cmd, topicCreateCommand(), topicListCommand(), topicDescribeCommand(), topicDeleteCommand())
 }

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"firn/cmd/firn/internal/client"
@@ -17,27 +14,5 @@ func topicDeleteCommand() *cobra.Command {
   firn topic delete scratch-1 scratch-2`,
 		Args: withUsage(cobra.MinimumNArgs(1)),
 	}
-	flags := addClientFlags(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return flags.connected(cmd, func(c *client.Client) error {
-			deleted := []string{}
-			var failures error
-			for _, name := range names {
-				if err := c.DeleteTopic(cmd.Context(), name); err != nil {
-					failures = errors.Join(failures, err)
-					continue
-				}
-				deleted = append(deleted, name)
-				if !flags.json {
-					fmt.Fprintln(cmd.OutOrStdout(), "Deleted topic", name)
-				}
-			}
-			if flags.json {
-				return errors.Join(failures, jsonLines(cmd.OutOrStdout()).Encode(map[string]any{"deleted": deleted}))
-			}
-			return failures
-		})
-	}
-	return cmd
+	return deleting(cmd, "topic", (*client.Client).DeleteTopic)
 }

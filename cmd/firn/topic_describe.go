@@ -32,11 +32,7 @@ include both of their ends, and overlap while an uploaded segment is still on di
 			if err != nil {
 				return err
 			}
-			if flags.json {
-				err = jsonLines(cmd.OutOrStdout()).Encode(topic)
-			} else {
-				err = printTopic(cmd.OutOrStdout(), topic)
-			}
+			err = printEither(cmd.OutOrStdout(), flags.json, topic, printTopic)
 			for _, p := range topic.Partitions {
 				if p.Error != "" {
 					err = errors.Join(err, fmt.Errorf("partition %d: %s", p.Partition, p.Error))

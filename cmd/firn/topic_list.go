@@ -16,24 +16,7 @@ func topicListCommand() *cobra.Command {
   firn topic list --brokers broker-1:9092 --json`,
 		Args: withUsage(cobra.NoArgs),
 	}
-	flags := addClientFlags(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return flags.connected(cmd, func(c *client.Client) error {
-			topics, err := c.ListTopics(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if flags.json {
-				return jsonLines(cmd.OutOrStdout()).Encode(topics)
-			}
-			table := newTable(cmd.OutOrStdout())
-			fmt.Fprintln(table, "NAME\tPARTITIONS\tREPLICAS")
-			for _, t := range topics {
-				fmt.Fprintf(table, "%s\t%d\t%d\n", t.Name, t.Partitions, t.Replicas)
-			}
-			return table.Flush()
-		})
-	}
-	return cmd
+	return listing(cmd, (*client.Client).ListTopics, "NAME\tPARTITIONS\tREPLICAS", func(t client.TopicSummary) string {
+		return fmt.Sprintf("%s\t%d\t%d", t.Name, t.Partitions, t.Replicas)
+	})
 }

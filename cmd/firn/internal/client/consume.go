@@ -5,100 +5,129 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// The two values of ConsumeOptions.Offset that are not offsets.
+// The two values of ConsumeOptions.Offset and ResetOptions.Offset that are not offsets.
 const (
 	FromStart = -2
 	FromEnd   = -1
 )
 
-// stallTimeout is how long a bounded read waits for records before it checks that the topic is still there.
-const stallTimeout = 5 * time.Second
+const (
+	// fetchWait is short because a fetch that waits on finished partitions holds up the others.
+	fetchWait = 500 * time.Millisecond
+	// stallTimeout is how long a bounded read waits for records before it checks that any are still to come.
+	stallTimeout = 500 * time.Millisecond
+)
 
 // ConsumeOptions say which records to read.
 type ConsumeOptions struct {
 	Topic string
+	// Group is the consumer group to read in, unless it is empty.
+	Group string
 	// Partition is nil for all of them.
 	Partition *int32
-	// Offset is where to begin in each partition.
+	// Offset is where to begin in each partition for which Group has committed nothing.
 	Offset int64
 	// Count ends the read after that many records, unless it is 0.
 	Count int64
 	// StopAtEnd ends the read at the offsets that were the end when it began.
 	StopAtEnd bool
+	// Uncommitted includes the records of aborted and open transactions.
+	Uncommitted bool
+}
+
+func (o ConsumeOptions) isolation() kgo.IsolationLevel {
+	if o.Uncommitted {
+		return kgo.ReadUncommitted()
+	}
+	return kgo.ReadCommitted()
+}
+
+// reading is one call of Consume.
+type reading struct {
+	*Client
+	ConsumeOptions
+	// firsts are the offsets at which partitions begin.
+	firsts   map[int32]int64
+	progress *progress
+	consumer *kgo.Client
 }
 
 // Consume hands records to emit as they arrive, in order within each partition.
-// It joins no group and commits nothing.
-func (c *Client) Consume(ctx context.Context, o ConsumeOptions, emit func([]*kgo.Record) error) error {
-	offsets, progress, err := c.plan(ctx, o)
-	if err != nil || progress.done() {
+// In a group it commits the records for which emit has succeeded, and no others.
+func (c *Client) Consume(ctx context.Context, o ConsumeOptions, emit func([]*kgo.Record) error) (err error) {
+	r := &reading{Client: c, ConsumeOptions: o, firsts: map[int32]int64{}, progress: newProgress(o.Count)}
+	if err := r.plan(ctx); err != nil || r.progress.done() {
 		return err
 	}
-	consumer, err := c.open(
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{o.Topic: offsets}),
+	source, err := r.source(ctx)
+	if err != nil {
+		return err
+	}
+	r.consumer, err = c.open(append(source,
 		// Skipping records that retention has taken would pass for a complete read.
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		// A partition's last offset can be a transaction marker.
 		kgo.KeepControlRecords(),
-		// A fetch that waits on finished partitions holds up the others.
-		kgo.FetchMaxWait(500*time.Millisecond),
-	)
+		kgo.FetchIsolationLevel(o.isolation()),
+		kgo.FetchMaxWait(fetchWait),
+	)...)
 	if err != nil {
 		return err
 	}
-	defer consumer.Close()
+	defer r.consumer.CloseAllowingRebalance()
 
-	for !progress.done() {
-		poll, cancel := context.WithTimeout(ctx, stallTimeout)
-		fetches := consumer.PollFetches(poll)
-		cancel()
-		records, finished := progress.take(fetches.Records())
-		consumer.PauseFetchPartitions(map[string][]int32{o.Topic: finished})
-		if err := cmp.Or(emit(records), ctx.Err()); err != nil {
-			return err
+	for err == nil && !r.progress.done() {
+		err = r.poll(ctx, emit)
+	}
+	if o.Group != "" {
+		return cmp.Or(r.commit(ctx), err)
+	}
+	return err
+}
+
+// plan turns the options into exact offsets, so that a wrong one fails before anything is printed.
+func (r *reading) plan(ctx context.Context) error {
+	partitions, err := r.partitions(ctx, r.Topic, r.Partition)
+	if err != nil {
+		return err
+	}
+	starts := listOffsets(ctx, r.admin.ListStartOffsets, r.Topic)
+	stables := listOffsets(ctx, r.admin.ListCommittedOffsets, r.Topic)
+	ends := listOffsets(ctx, r.admin.ListEndOffsets, r.Topic)
+	for _, p := range partitions {
+		start, stop, end := starts(p), stables(p), ends(p)
+		if r.Uncommitted {
+			stop = end
 		}
-		if err := c.fetchError(ctx, o, fetches); err != nil && !progress.done() {
-			return err
+		first, err := firstOffset(r.Offset, start.Offset, end.Offset)
+		if err = cmp.Or(start.Err, stop.Err, end.Err, err); err != nil {
+			return fmt.Errorf("topic %q, partition %d: %w", r.Topic, p, err)
 		}
+		if r.firsts[p] = first; r.Group != "" {
+			first = start.Offset // until the group says where it is
+		}
+		r.progress.expect(p, first, stop.Offset, r.StopAtEnd)
 	}
 	return nil
 }
 
-// plan turns the options into exact offsets, so that a wrong one fails before anything is printed.
-func (c *Client) plan(ctx context.Context, o ConsumeOptions) (map[int32]kgo.Offset, *progress, error) {
-	detail, err := c.detail(ctx, o.Topic)
+// partitions returns the numbers of a topic's partitions, or of only one.
+func (c *Client) partitions(ctx context.Context, topic string, only *int32) ([]int32, error) {
+	detail, err := c.detail(ctx, topic)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	var partitions []int32
-	for _, p := range detail.Partitions.Sorted() {
-		partitions = append(partitions, p.Partition)
+	if only != nil {
+		return []int32{*only}, checkPartition(topic, *only, len(detail.Partitions))
 	}
-	if o.Partition != nil {
-		if err := checkPartition(o.Topic, *o.Partition, len(partitions)); err != nil {
-			return nil, nil, err
-		}
-		partitions = []int32{*o.Partition}
-	}
-	starts, ends := listOffsets(ctx, c.admin.ListStartOffsets, o.Topic), listOffsets(ctx, c.admin.ListEndOffsets, o.Topic)
-	offsets, progress := map[int32]kgo.Offset{}, newProgress(o.Count)
-	for _, p := range partitions {
-		start, end := starts(p), ends(p)
-		first, err := firstOffset(o.Offset, start.Offset, end.Offset)
-		if err = cmp.Or(start.Err, end.Err, err); err != nil {
-			return nil, nil, fmt.Errorf("topic %q, partition %d: %w", o.Topic, p, err)
-		}
-		if progress.expect(p, first, end.Offset, o.StopAtEnd) {
-			offsets[p] = kgo.NewOffset().At(first)
-		}
-	}
-	return offsets, progress, nil
+	return slices.Sorted(slices.Values(detail.Partitions.Numbers())), nil
 }
 
 func firstOffset(wanted, start, end int64) (int64, error) {
@@ -113,20 +142,54 @@ func firstOffset(wanted, start, end int64) (int64, error) {
 	return wanted, nil
 }
 
-func (c *Client) fetchError(ctx context.Context, o ConsumeOptions, fetches kgo.Fetches) error {
+// source returns the options that tell the consumer what to read.
+func (r *reading) source(ctx context.Context) ([]kgo.Opt, error) {
+	if r.Group != "" {
+		return r.membership(ctx)
+	}
+	offsets := map[int32]kgo.Offset{}
+	for p, s := range r.progress.unfinished() {
+		offsets[p] = kgo.NewOffset().At(s.next)
+	}
+	return []kgo.Opt{kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.Topic: offsets})}, nil
+}
+
+func (r *reading) poll(ctx context.Context, emit func([]*kgo.Record) error) error {
+	poll, cancel := context.WithTimeout(ctx, stallTimeout)
+	defer cancel()
+	fetches := r.consumer.PollFetches(poll)
+	defer r.consumer.AllowRebalance()
+
+	passed, finished := r.progress.take(fetches.Records())
+	r.consumer.PauseFetchPartitions(map[string][]int32{r.Topic: finished})
+	if err := emit(slices.DeleteFunc(slices.Clone(passed), func(r *kgo.Record) bool { return r.Attrs.IsControl() })); err != nil {
+		return err
+	}
+	r.consumer.MarkCommitRecords(passed...)
+	if ctx.Err() != nil || r.progress.done() {
+		return ctx.Err()
+	}
 	for _, f := range fetches.Errors() {
-		switch {
-		case errors.Is(f.Err, context.DeadlineExceeded):
-			// franz-go retries without end. That suits following a topic, but not a script that waits for the result.
-			if o.StopAtEnd {
-				_, err := c.detail(ctx, o.Topic)
-				return err
-			}
-		case errors.Is(f.Err, kerr.OffsetOutOfRange):
-			return fmt.Errorf("topic %q, partition %d: the next offset is out of range, as records were deleted during the read; run it again", o.Topic, f.Partition)
-		default:
-			return topicError(o.Topic, fmt.Errorf("partition %d: %w", f.Partition, f.Err), "")
+		if err := r.fetchError(ctx, f); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (r *reading) fetchError(ctx context.Context, f kgo.FetchError) error {
+	session, inSession := errors.AsType[*kgo.ErrGroupSession](f.Err)
+	switch {
+	case inSession:
+		return r.sessionError(session.Err)
+	case errors.Is(f.Err, context.DeadlineExceeded) && r.StopAtEnd:
+		return r.settle(ctx)
+	case errors.Is(f.Err, context.DeadlineExceeded):
+		return nil
+	case errors.Is(f.Err, kerr.OffsetOutOfRange) && r.Group != "":
+		return fmt.Errorf("topic %q, partition %d: the offset of group %q is out of range; move it with `firn group reset`", r.Topic, f.Partition, r.Group)
+	case errors.Is(f.Err, kerr.OffsetOutOfRange):
+		return fmt.Errorf("topic %q, partition %d: the next offset is out of range, as records were deleted during the read; run it again", r.Topic, f.Partition)
+	}
+	return topicError(r.Topic, fmt.Errorf("partition %d: %w", f.Partition, f.Err), "")
 }
