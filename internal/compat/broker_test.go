@@ -17,12 +17,14 @@ import (
 // patience bounds every wait, generously: CI may be compiling at the same time.
 const patience = 90 * time.Second
 
-// broker sets the scene for the clients under test. Their topics have one partition.
+// broker sets the scene for the clients under test.
 type broker struct {
 	addr           string
 	bucketEndpoint string
 	client         *kgo.Client
 	admin          *kadm.Client
+	// crash is kill -9 and a restart.
+	crash func()
 }
 
 func newBroker(t *testing.T, addr, bucketEndpoint string) *broker {
@@ -35,8 +37,17 @@ func newBroker(t *testing.T, addr, bucketEndpoint string) *broker {
 
 func (b *broker) createTopic(t *testing.T, topic string) {
 	t.Helper()
-	key, value, _ := strings.Cut(smallSegments, "=")
-	_, err := b.admin.CreateTopic(t.Context(), 1, 1, map[string]*string{key: &value}, topic)
+	b.createPartitioned(t, topic, 1)
+}
+
+func (b *broker) createPartitioned(t *testing.T, topic string, partitions int32) {
+	t.Helper()
+	configs := map[string]*string{}
+	if b.bucketEndpoint != "" { // Kafka's segments cannot be this small.
+		key, value, _ := strings.Cut(smallSegments, "=")
+		configs[key] = &value
+	}
+	_, err := b.admin.CreateTopic(t.Context(), partitions, 1, configs, topic)
 	require.NoError(t, err)
 	b.awaitOffset(t, b.admin.ListEndOffsets, topic, 0)
 }
@@ -56,13 +67,22 @@ func (b *broker) alter(t *testing.T, topics []string, op kadm.IncrementalOp, set
 	}
 }
 
-func (b *broker) awaitOffset(t *testing.T, list func(context.Context, ...string) (kadm.ListedOffsets, error), topic string, want int64) {
+type offsetLister func(context.Context, ...string) (kadm.ListedOffsets, error)
+
+func (b *broker) awaitOffset(t *testing.T, list offsetLister, topic string, want int64) {
+	t.Helper()
+	b.awaitOffsets(t, list, topic, func(int32) int64 { return want })
+}
+
+func (b *broker) awaitOffsets(t *testing.T, list offsetLister, topic string, want func(partition int32) int64) {
 	t.Helper()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		offsets, err := list(t.Context(), topic)
 		require.NoError(c, err)
 		require.NoError(c, offsets.Error())
 		require.Contains(c, offsets, topic)
-		require.Equal(c, want, offsets[topic][0].Offset)
+		for partition, listed := range offsets[topic] {
+			require.Equal(c, want(partition), listed.Offset, "partition %d", partition)
+		}
 	}, patience, 20*time.Millisecond, "offset of %s", topic)
 }

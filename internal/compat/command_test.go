@@ -24,7 +24,8 @@ func run(t *testing.T, input, name string, args ...string) string {
 	err = cmd.Run()
 	// Some tools report a failure here and still exit with 0.
 	if stderr.Len() > 0 {
-		t.Log(stderr.String())
+		// The end is what matters, after a client's many warnings about retries.
+		t.Log(stderr.String()[max(0, stderr.Len()-4000):])
 	}
 	require.NoError(t, err, "%s\n%.2000s", cmd, stdout.String())
 	return stdout.String()

@@ -23,15 +23,16 @@ const (
 	smallSegments = "segment.bytes=65536"
 )
 
-// startBroker runs a Firn and a MinIO for this test alone.
-func startBroker(t *testing.T) *broker {
+// startBroker runs a Firn and a MinIO for this test alone. Each setting is "key=value".
+func startBroker(t *testing.T, settings ...string) *broker {
 	t.Helper()
-	binary, err := launch.BuildFirn(t.Context(), t.TempDir())
+	binary, err := firnBinary()
 	require.NoError(t, err)
 	minio, err := launch.StartMinIO(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(minio.Kill)
-	firn, err := launch.StartFirn(t.Context(), binary, t.TempDir(), "bucket.url="+bucketURL, "bucket.endpoint="+minio.Endpoint)
+	settings = append([]string{"bucket.url=" + bucketURL, "bucket.endpoint=" + minio.Endpoint}, settings...)
+	firn, err := launch.StartFirn(t.Context(), binary, t.TempDir(), settings...)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -39,20 +40,28 @@ func startBroker(t *testing.T) *broker {
 		}
 		require.NoError(t, firn.Stop())
 	})
-	return newBroker(t, firn.Addr, minio.Endpoint)
+	b := newBroker(t, firn.Addr, minio.Endpoint)
+	b.crash = func() {
+		firn.Kill()
+		require.NoError(t, firn.Restart(t.Context()))
+	}
+	return b
 }
 
 // moveToBucket returns once all records so far have left local disk. Later
 // ones stay there, so that a reader has to cross from one tier to the other.
 func (b *broker) moveToBucket(t *testing.T, topics ...string) {
 	t.Helper()
+	if b.bucketEndpoint == "" {
+		return // Kafka
+	}
 	ends, err := b.admin.ListEndOffsets(t.Context(), topics...)
 	require.NoError(t, err)
 	require.NoError(t, ends.Error())
 
 	b.alter(t, topics, kadm.SetConfig, "local.retention.bytes=0", "segment.ms=500")
 	for _, topic := range topics {
-		b.awaitOffset(t, b.admin.ListLocalLogStartOffsets, topic, ends[topic][0].Offset)
+		b.awaitOffsets(t, b.admin.ListLocalLogStartOffsets, topic, func(p int32) int64 { return ends[topic][p].Offset })
 	}
 	b.alter(t, topics, kadm.DeleteConfig, "local.retention.bytes", "segment.ms")
 }

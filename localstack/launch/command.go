@@ -59,8 +59,8 @@ func installHint(name string) string {
 	switch name {
 	case "minio":
 		return "install it with `micromamba create -p DIR -c conda-forge minio-server` and put DIR/bin on PATH"
-	case "java":
-		return "install Java 17 or newer, for example with `apt-get install default-jre-headless`"
+	case "java", "javac":
+		return "install a JDK, 17 or newer, for example with `apt-get install default-jdk-headless`"
 	case "mvn":
 		return "install Maven, for example with `apt-get install maven`"
 	case "kcat", "python3":

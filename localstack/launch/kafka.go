@@ -71,6 +71,11 @@ func (k *Kafka) Restart(ctx context.Context) error {
 // class, such as "org.apache.kafka.tools.TopicCommand". The JVM is tuned to
 // start quickly, not to run fast. Warnings go to standard error.
 func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, error) {
+	return JavaProgram(ctx, "", class, args...)
+}
+
+// JavaProgram is KafkaTool for a class that may be in dir, as CompileJava leaves it.
+func JavaProgram(ctx context.Context, dir, class string, args ...string) (*exec.Cmd, error) {
 	options := []string{
 		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
@@ -79,7 +84,27 @@ func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, er
 	if err != nil {
 		return nil, err
 	}
+	if dir != "" {
+		classpath = dir + string(filepath.ListSeparator) + classpath
+	}
 	return java(ctx, classpath, options, class, args...)
+}
+
+// CompileJava compiles sources against Kafka's jars into dir. Any warning is an error.
+func CompileJava(ctx context.Context, dir string, sources ...string) error {
+	classpath, err := kafkaClasspath(ctx)
+	if err != nil {
+		return err
+	}
+	options := []string{"-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror", "-proc:none", "-encoding", "UTF-8", "-cp", classpath, "-d", dir}
+	cmd, err := Command(ctx, "javac", append(options, sources...)...)
+	if err != nil {
+		return err
+	}
+	if err := runToEnd(cmd); err != nil {
+		return fmt.Errorf("compile Java: %w", err)
+	}
+	return nil
 }
 
 func (k *Kafka) configPath() string {

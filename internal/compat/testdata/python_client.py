@@ -88,6 +88,18 @@ def offsets_at(broker: str, topic: str, millis: list[int]) -> list[int]:
     return [entry.offset for entry in found]
 
 
+def read_in_group(broker: str, topic: str, group: str, count: int) -> list[str]:
+    consumer = kafka.KafkaConsumer(
+        topic,
+        bootstrap_servers=broker,
+        group_id=group,
+        auto_offset_reset="earliest",
+    )
+    values = [to_text(m.value) for m in itertools.islice(consumer, count)]
+    consumer.close()  # commits
+    return values
+
+
 def main() -> None:
     if kafka.__version__ != VERSION:
         sys.exit(f"found kafka-python {kafka.__version__}: {INSTALL}")
@@ -95,6 +107,7 @@ def main() -> None:
         "write": write,
         "read": read,
         "offsets_at": offsets_at,
+        "read_in_group": read_in_group,
     }
     name, broker, topic = sys.argv[1:]
     result = functions[name](broker, topic, **json.load(sys.stdin.buffer))

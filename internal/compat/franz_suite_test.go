@@ -1,0 +1,53 @@
+//go:build realparts
+
+package compat
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"firn/localstack/launch"
+)
+
+func TestFranzGoPassesItsOwnTestsOfGroupsAndTransactions(t *testing.T) {
+	t.Parallel()
+	names := []string{
+		// This runs alone before the others, and makes the suite ask what the broker
+		// supports. Without it, TestGroupSimple may skip the consumer protocol.
+		"TestClient_Produce",
+		"TestGroupETL", "TestTxnEtl", "TestGroupSimple", "Test848RegexBrokerResolves",
+		"TestIssue523", "TestUnknownGroupOffsetFetchPinned", "TestConsumeRegex",
+	}
+	b := startCoordinator(t)
+	cmd, err := launch.Command(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=16", "-timeout=5m",
+		"-run=^("+strings.Join(names, "|")+")$", "github.com/twmb/franz-go/pkg/kgo")
+	require.NoError(t, err)
+	cmd.Env = append(cmd.Env, "KGO_SEEDS="+b.addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS=50000", "KGO_LOG_LEVEL=none")
+	cmd.Stderr = t.Output()
+	events, failure := cmd.Output()
+
+	outcomes, output := map[string]string{}, map[string]string{}
+	for _, name := range names {
+		outcomes[name] = "did not run"
+	}
+	for line := range strings.Lines(string(events)) {
+		var event struct{ Action, Test, Output string }
+		require.NoError(t, json.Unmarshal([]byte(line), &event), line)
+		switch event.Action {
+		case "output", "build-output":
+			output[event.Test] += event.Output
+		case "run", "pass", "fail", "skip":
+			outcomes[event.Test] = event.Action
+		}
+	}
+	for name, outcome := range outcomes {
+		assert.Equal(t, "pass", outcome, "%s\n%.8000s", name, output[name])
+		// The suite passes a test that it has not checked if the broker refuses a commit as older ones did.
+		assert.NotContains(t, output[name], "skipping validation", name)
+	}
+	require.NoError(t, failure)
+}
