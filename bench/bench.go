@@ -11,11 +11,12 @@ import (
 	"firn/localstack/launch"
 )
 
-// The scenarios other than the hot ones, which hotScenarios lists.
+// The scenarios other than those that hotScenarios and rateScenarios list.
 const (
-	uploadScenario = "upload"
-	coldScenario   = "cold"
-	readyScenario  = "ready"
+	uploadScenario  = "upload"
+	coldScenario    = "cold"
+	readyScenario   = "ready"
+	offsetsScenario = "offsets"
 )
 
 func scenarioNames() []string {
@@ -23,7 +24,10 @@ func scenarioNames() []string {
 	for _, s := range hotScenarios() {
 		names = append(names, s.name())
 	}
-	return append(names, uploadScenario, coldScenario, readyScenario)
+	for _, s := range rateScenarios() {
+		names = append(names, s.name())
+	}
+	return append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario)
 }
 
 // bench is one invocation of the command.
@@ -44,6 +48,9 @@ func (b *bench) measure(ctx context.Context) (err error) {
 	if err := b.measureHot(ctx); err != nil {
 		return err
 	}
+	if err := b.measureRates(ctx); err != nil {
+		return err
+	}
 	for _, scenario := range []struct {
 		name     string
 		possible bool
@@ -52,6 +59,7 @@ func (b *bench) measure(ctx context.Context) (err error) {
 		{uploadScenario, withFirn, b.measureUpload},
 		{coldScenario, withFirn, b.measureCold},
 		{readyScenario, true, b.measureReady},
+		{offsetsScenario, withFirn, b.measureOffsets},
 	} {
 		if scenario.possible && b.scenarios.MatchString(scenario.name) {
 			if err := scenario.measure(ctx); err != nil {

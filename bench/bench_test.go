@@ -49,6 +49,7 @@ func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
 	r.add(row{"1x1m-sync", consumeCPU}, firn, 2)
 	r.add(row{coldScenario, peakMemory}, firn, 301)
 	r.add(row{readyScenario, peakMemory}, firn, 50)
+	r.add(row{offsetsScenario, fetchAfterKill}, firn, 1.5)
 
 	var out strings.Builder
 	report(&out, options{}, &r)
@@ -57,7 +58,8 @@ func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
 	require.Contains(t, text, "met 1x1m-sync produce, records/s 1,200,000 at least 1,000,000")
 	require.Contains(t, text, "MISSED 1x1m-sync produce, CPU s/GiB 2.00 at most 1.00")
 	require.Contains(t, text, "MISSED highest peak resident, MiB 301 under 300")
-	require.Len(t, targets(&r), 3)
+	require.Contains(t, text, "MISSED offsets first OffsetFetch after kill -9, s 1.50 under 1.00")
+	require.Len(t, targets(&r), 4)
 }
 
 func TestBadFlagsAreRefused(t *testing.T) {
@@ -66,6 +68,8 @@ func TestBadFlagsAreRefused(t *testing.T) {
 		"-only other":      "use firn or kafka",
 		"-runs 0":          "at least 1",
 		"-size 5":          "between 1MiB",
+		"-offsets 0":       "at least 1",
+		"-duration 0s":     "at least 10ms",
 		"cold":             "unexpected argument",
 	} {
 		_, err := parseOptions(strings.Fields(args), io.Discard)

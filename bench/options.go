@@ -16,6 +16,8 @@ import (
 type options struct {
 	runs           int
 	size, coldSize byteSize
+	offsets        int
+	duration       time.Duration
 	warmUp         time.Duration
 	timeout        time.Duration
 	scenarios      *regexp.Regexp
@@ -32,7 +34,9 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario on each broker")
 	flags.Var(&o.size, "size", "`bytes` of values in each run")
 	flags.Var(&o.coldSize, "cold-size", "`bytes` of values in the cold replay")
-	flags.DurationVar(&o.warmUp, "warmup", 45*time.Second, "how long to warm Kafka's JVM up")
+	flags.IntVar(&o.offsets, "offsets", 1_000_000, "how many offsets the offsets scenario stores")
+	flags.DurationVar(&o.duration, "duration", time.Second, "the length of each run of commits or txns")
+	flags.DurationVar(&o.warmUp, "warmup", 45*time.Second, "how long to warm Kafka's JVM up; half as long for commits and txns")
 	flags.DurationVar(&o.timeout, "timeout", time.Hour, "give up after this long")
 	scenarios := flags.String("scenarios", "", "run only the scenarios that match this `regexp`: "+strings.Join(scenarioNames(), " "))
 	only := flags.String("only", "", "measure just one `broker`: firn or kafka")
@@ -63,6 +67,10 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 		return o, fmt.Errorf("-scenarios %q matches none of: %s", *scenarios, strings.Join(scenarioNames(), " "))
 	case o.runs < 1:
 		return o, errors.New("-runs must be at least 1")
+	case o.offsets < 1:
+		return o, errors.New("-offsets must be at least 1")
+	case o.duration < 10*time.Millisecond:
+		return o, errors.New("-duration must be at least 10ms")
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; see -help", flags.Arg(0))
 	}

@@ -16,15 +16,19 @@ import (
 const legend = `Scenarios are partitions x batch size. In "sync" both brokers sync before they
 acknowledge, in "nosync" neither does, and in "defaults" only Firn does. Only
 "upload" and "cold" use a bucket. CPU is the broker's, for each GiB of values.
-After kill -9 Kafka waits for its old session to expire (9 s by default).`
+After kill -9 Kafka waits for its old session to expire (9 s by default).
+In "commits-N" each of N clients commits one offset at a time, and in "txns-N" a
+transaction of one record. For their "sync", Kafka has flush.messages=1 on its
+internal topics too. Memory in "offsets" includes reading every offset back.`
 
 func report(w io.Writer, opts options, r *results) {
 	if len(r.rows) == 0 {
 		return
 	}
 	fmt.Fprintf(w, "\nFirn beside Apache Kafka %s on %s\n", launch.KafkaVersion, hardware())
-	fmt.Fprintf(w, "Median (least to most) of %d runs, each of %s (cold: %s) in %d-byte values.\n%s\n\n",
-		opts.runs, &opts.size, &opts.coldSize, valueBytes, legend)
+	fmt.Fprintf(w, "Median (least to most) of %d runs, each of %s (cold: %s) in %d-byte values,\n",
+		opts.runs, &opts.size, &opts.coldSize, valueBytes)
+	fmt.Fprintf(w, "or of %s (commits, txns), or with %s offsets.\n%s\n\n", opts.duration, humanize.Comma(int64(opts.offsets)), legend)
 
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "scenario\tmeasure\tFirn\tKafka\tFirn/Kafka")

@@ -10,19 +10,25 @@ import (
 
 // What is measured, named as in the report.
 const (
-	produceRate    = "produce, records/s"
-	produceCPU     = "produce, CPU s/GiB"
-	consumeRate    = "consume, records/s"
-	consumeCPU     = "consume, CPU s/GiB"
-	uploadCPU      = "produce and upload, CPU s/GiB"
-	replayRate     = "replay, MB/s"
-	connectionRate = "one connection, MB/s"
-	overMeasured   = "replay / one connection"
-	overNominal    = "replay / nominal 85 MB/s"
-	amplification  = "bytes downloaded / served"
-	readyFresh     = "fresh, s"
-	readyAfterKill = "after kill -9, s"
-	peakMemory     = "peak resident, MiB"
+	produceRate     = "produce, records/s"
+	produceCPU      = "produce, CPU s/GiB"
+	consumeRate     = "consume, records/s"
+	consumeCPU      = "consume, CPU s/GiB"
+	uploadCPU       = "produce and upload, CPU s/GiB"
+	replayRate      = "replay, MB/s"
+	connectionRate  = "one connection, MB/s"
+	overMeasured    = "replay / one connection"
+	overNominal     = "replay / nominal 85 MB/s"
+	amplification   = "bytes downloaded / served"
+	readyFresh      = "fresh, s"
+	readyAfterKill  = "after kill -9, s"
+	commitRate      = "offset commits/s"
+	transactionRate = "transactions/s"
+	fetchAfterKill  = "first OffsetFetch after kill -9, s"
+	fetchAfterStop  = "first OffsetFetch after a clean stop, s"
+	memoryAfterKill = "peak resident after kill -9, MiB"
+	memoryAfterStop = "peak resident after a clean stop, MiB"
+	peakMemory      = "peak resident, MiB"
 )
 
 // row is one line of the report.

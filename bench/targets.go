@@ -48,6 +48,10 @@ func targets(r *results) []target {
 	judge(coldScenario, overNominal, atLeast, 4)
 	judge(readyScenario, readyFresh, under, 1)
 	judge(readyScenario, readyAfterKill, under, 1)
+	judge(offsetsScenario, fetchAfterKill, under, 1)
+	judge(offsetsScenario, fetchAfterStop, under, 1)
+	judge(offsetsScenario, memoryAfterKill, under, 300)
+	judge(offsetsScenario, memoryAfterStop, under, 300)
 
 	var peaks samples
 	for _, at := range r.rows {

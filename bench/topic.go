@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -61,19 +63,8 @@ func (t *topic) remove(ctx context.Context) error {
 // moveToBucket seals the active segments and returns once no record is left on
 // local disk. The topic must have local.retention.bytes=0.
 func (t *topic) moveToBucket(ctx context.Context) error {
-	err := t.admin(func(admin *kadm.Client) error {
-		responses, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "segment.ms", Value: new("1000")}}, t.name)
-		if err != nil {
-			return err
-		}
-		response, err := responses.On(t.name, nil)
-		if err != nil {
-			return err
-		}
-		return response.Err
-	})
-	if err != nil {
-		return fmt.Errorf("set segment.ms on %s: %w", t.name, err)
+	if err := t.admin(func(admin *kadm.Client) error { return setTopic(ctx, admin, t.name, "segment.ms", "1000") }); err != nil {
+		return err
 	}
 	return t.awaitOffsets(ctx, t.name+" to leave local disk", (*kadm.Client).ListLocalLogStartOffsets, t.perPartition)
 }
@@ -112,4 +103,18 @@ func (t *topic) admin(do func(*kadm.Client) error) error {
 	}
 	defer client.Close()
 	return do(kadm.NewClient(client))
+}
+
+// setTopic changes a topic's setting, and returns once the broker reports the new value.
+func setTopic(ctx context.Context, admin *kadm.Client, name, key, value string) error {
+	responses, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: key, Value: &value}}, name)
+	response, missing := responses.On(name, nil)
+	if err = cmp.Or(err, missing, response.Err); err != nil {
+		return fmt.Errorf("set %s on %s: %w", key, name, err)
+	}
+	return await(ctx, key+" of "+name, func() (bool, error) {
+		all, err := admin.DescribeTopicConfigs(ctx, name)
+		resource, missing := all.On(name, nil)
+		return slices.ContainsFunc(resource.Configs, func(c kadm.Config) bool { return c.Key == key && c.MaybeValue() == value }), cmp.Or(err, missing)
+	})
 }
