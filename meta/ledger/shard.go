@@ -64,6 +64,7 @@ func (s *Shard) checked(records []Record, write Appender) (end int64, err error)
 func (s *Shard) Await(ctx context.Context, end int64) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
+	defer context.AfterFunc(s.Context, cancel)() // a deposed leader's records may never be committed
 	err := s.replica.log.Await(ctx, end)
 	// Under a later leader the offset may belong to other records.
 	if s.Context.Err() != nil || err == nil && s.replica.log.EpochAt(math.MaxInt64) != s.Epoch {
