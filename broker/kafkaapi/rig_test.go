@@ -21,7 +21,11 @@ import (
 	"firn/internal/config"
 )
 
-const patience = 30 * time.Second
+const (
+	patience = 30 * time.Second
+	// noInitialDelay is how the Kafka of these tests is set up.
+	noInitialDelay = "group.initial.rebalance.delay.ms=0"
+)
 
 // With the realparts tag, startKafka is set and every test that uses onBoth also
 // runs against Apache Kafka. So what these tests expect is what Kafka answers.
@@ -60,7 +64,7 @@ type node struct {
 }
 
 func startFirn(t *testing.T, settings ...string) *node {
-	n := &node{t: t, settings: append([]string{"log.dirs=" + t.TempDir(), "listeners=PLAINTEXT://127.0.0.1:0", "http.listener="}, settings...)}
+	n := &node{t: t, settings: append([]string{"log.dirs=" + t.TempDir(), "listeners=PLAINTEXT://127.0.0.1:0", "http.listener=", noInitialDelay}, settings...)}
 	n.start()
 	t.Cleanup(func() { require.NoError(t, n.Close()) })
 	return n

@@ -1,12 +1,17 @@
 package kafkaapi
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/meta/group"
 )
 
 func (c *call) syncGroup(req *kmsg.SyncGroupRequest, resp *kmsg.SyncGroupResponse) {
+	if req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil) { // KIP-559
+		resp.ErrorCode = kerr.InconsistentGroupProtocol.Code
+		return
+	}
 	sync := group.Sync{
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID}, Generation: req.Generation,
 		ProtocolType: req.ProtocolType, Protocol: req.Protocol, Assignments: map[string][]byte{},

@@ -55,52 +55,6 @@ type classicMember struct {
 	newcomer, owesSync bool
 }
 
-// instances maps the instance ids of static members to their member ids.
-type instances map[string]string
-
-// check refuses a static member that is unknown or has been replaced.
-func (in instances) check(who Identity) error {
-	if who.InstanceID == nil {
-		return nil
-	}
-	switch current, ok := in[*who.InstanceID]; {
-	case !ok:
-		return kerr.UnknownMemberID
-	case current != who.MemberID:
-		return kerr.FencedInstanceID
-	}
-	return nil
-}
-
-// holder returns the member id that an instance has, or nothing.
-func (in instances) holder(instanceID *string) string {
-	if instanceID == nil {
-		return ""
-	}
-	return in[*instanceID]
-}
-
-func (in instances) add(who Identity) {
-	if who.InstanceID != nil {
-		in[*who.InstanceID] = who.MemberID
-	}
-}
-
-func (in instances) remove(who Identity) {
-	if who.InstanceID != nil && in[*who.InstanceID] == who.MemberID {
-		delete(in, *who.InstanceID)
-	}
-}
-
-// inOrder returns a map's values by key, so that decisions can be replayed.
-func inOrder[Member any](members map[string]Member) []Member {
-	list := make([]Member, 0, len(members))
-	for _, id := range slices.Sorted(maps.Keys(members)) {
-		list = append(list, members[id])
-	}
-	return list
-}
-
 func newClassic(id string, now time.Time) *classic {
 	return &classic{
 		id: id, state: stateEmpty, since: now, dirty: true,
@@ -127,14 +81,14 @@ func (g *classic) resume(st *step) {
 
 func (m *classicMember) touch(st *step) { m.expires = st.after(m.session) }
 
-// metadata returns what a member sent for a protocol, and whether it supports it.
-func (m *classicMember) metadata(protocol string) ([]byte, bool) {
+// metadata returns what a member sent for a protocol.
+func (m *classicMember) metadata(protocol string) []byte {
 	for _, p := range m.protocols {
 		if p.Name == protocol {
-			return p.Metadata, true
+			return p.Metadata
 		}
 	}
-	return nil, false
+	return nil
 }
 
 func (g *classic) find(who Identity) (*classicMember, error) {
@@ -299,8 +253,7 @@ func (g *classic) describeMembers(withData bool) (members []Member) {
 	for _, m := range inOrder(g.members) {
 		described := Member{Identity: m.Identity, Client: m.client}
 		if withData {
-			described.Metadata, _ = m.metadata(g.protocol)
-			described.Assignment = m.assignment
+			described.Metadata, described.Assignment = m.metadata(g.protocol), m.assignment
 		}
 		members = append(members, described)
 	}
@@ -350,11 +303,9 @@ func (g *classic) heartbeat(st *step, who Identity, generation int32) error {
 	return nil
 }
 
-func (g *classic) leave(st *step, leavers []Identity, refusals []error) {
+func (g *classic) dismiss(st *step, leavers []Identity, refusals []error) {
 	for i, who := range leavers {
-		if who.MemberID == "" { // an operator removes a static member
-			who.MemberID = g.instances.holder(who.InstanceID)
-		}
+		who = g.instances.complete(who)
 		var m *classicMember
 		if _, invited := g.invited[who.MemberID]; invited {
 			delete(g.invited, who.MemberID)

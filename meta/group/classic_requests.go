@@ -110,12 +110,12 @@ func (c *Coordinator) Heartbeat(ctx context.Context, id string, who Identity, ge
 	})
 }
 
-// Leave removes members, and returns an outcome for each.
+// Leave removes members, and returns an outcome for each. Operators use it under the consumer protocol too.
 func (c *Coordinator) Leave(ctx context.Context, id string, leavers []Identity) (refusals []error, err error) {
 	refusals = make([]error, len(leavers))
 	err = c.change(ctx, id, func(st *step) error {
-		if g, ok := st.group.(*classic); ok {
-			g.leave(st, leavers, refusals)
+		if st.group != nil {
+			st.group.dismiss(st, leavers, refusals)
 			return nil
 		}
 		for i := range refusals {

@@ -116,7 +116,7 @@ func heartbeat(st *step, req *Beat, newID string) (Pulse, error) {
 	}
 	before := m.holding
 	if m.holding = g.reconcile(m, req.Owned); !m.equal(before) {
-		st.write(memberKey(kindAssignment, g.id, m.MemberID), m.holding.encode())
+		st.write(memberKey(kindAssignment, g.id, m.MemberID), m.encodeHolding())
 		if m.progress == revoking {
 			m.revokeBy = st.after(millis(m.rebalanceMs))
 		}
@@ -184,7 +184,7 @@ func (g *consumer) succeed(st *step, m *consumerMember, id string) {
 	// The old records go last. If they stay, that member times out.
 	st.write(memberKey(kindSubscription, g.id, id), m.encodeSubscription())
 	st.write(memberKey(kindTarget, g.id, id), encodeTarget(m.target))
-	if st.write(memberKey(kindAssignment, g.id, id), m.holding.encode()); old != id {
+	if st.write(memberKey(kindAssignment, g.id, id), m.encodeHolding()); old != id {
 		g.erase(st, old)
 	}
 }
@@ -266,8 +266,17 @@ func (g *consumer) leave(st *step, req *Beat) error {
 		return nil
 	}
 	m.holding = m.away()
-	st.write(memberKey(kindAssignment, g.id, m.MemberID), m.holding.encode())
+	st.write(memberKey(kindAssignment, g.id, m.MemberID), m.encodeHolding())
 	return nil
+}
+
+func (g *consumer) dismiss(st *step, leavers []Identity, refusals []error) {
+	for i, who := range leavers {
+		var m *consumerMember
+		if m, refusals[i] = g.find(g.instances.complete(who)); m != nil {
+			g.expel(st, m)
+		}
+	}
 }
 
 // expel frees the partitions of members at once. The next heartbeat works out the target.

@@ -73,7 +73,7 @@ func encodeTarget(target partitions) []byte {
 
 func (m *consumerMember) readTarget(in *kbin.Reader) { m.target = readPartitions(in) }
 
-func (h holding) encode() []byte {
+func (h holding) encodeHolding() []byte {
 	out := kbin.AppendInt8(kbin.AppendInt32(kbin.AppendInt32(beginValue(), h.epoch), h.previous), h.progress)
 	return endStruct(appendPartitions(appendPartitions(out, h.assigned, true), h.revoked, true), nil)
 }

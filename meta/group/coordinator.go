@@ -99,13 +99,3 @@ func checkTexts(texts ...*string) error {
 	}
 	return nil
 }
-
-// Identity is who a request claims to come from.
-type Identity struct {
-	MemberID string
-	// InstanceID is set for a static member (KIP-345).
-	InstanceID *string
-}
-
-// Client is where a member runs.
-type Client struct{ ID, Host string }

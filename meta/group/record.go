@@ -103,11 +103,10 @@ func (g *classic) encode() []byte {
 		if m.newcomer {
 			continue
 		}
-		subscription, _ := m.metadata(g.protocol)
 		v.Members = append(v.Members, kmsg.GroupMetadataValueMember{
 			MemberID: m.MemberID, InstanceID: m.InstanceID, ClientID: m.client.ID, ClientHost: m.client.Host,
 			RebalanceTimeoutMillis: int32(m.rebalance.Milliseconds()), SessionTimeoutMillis: int32(m.session.Milliseconds()),
-			Subscription: subscription, Assignment: m.assignment,
+			Subscription: m.metadata(g.protocol), Assignment: m.assignment,
 		})
 	}
 	if len(v.Members) > 0 {

@@ -17,6 +17,8 @@ type group interface {
 	expire(*step)
 	// abandon fails the requests that are waiting.
 	abandon(*step, error)
+	// dismiss removes members, and sets the refusal of each that it cannot.
+	dismiss(st *step, leavers []Identity, refusals []error)
 	// admit checks the sender of a commit.
 	admit(*step, *Commit) error
 	// reads returns a test of whether a member may be consuming a topic.
