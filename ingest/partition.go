@@ -225,6 +225,14 @@ func (p *Partition) Find(offset int64) (*segment.View, error) {
 // DropBefore removes the sealed segments that end at or before offset.
 func (p *Partition) DropBefore(offset int64) error { return p.storageError(p.log.DropBefore(offset)) }
 
+// Replace swaps sealed segments for a compacted file, as segment.Log.Replace does.
+func (p *Partition) Replace(path string, base, cleaned, end int64) error {
+	return p.storageError(p.log.Replace(path, base, cleaned, end))
+}
+
+// Folder tells this copy of the partition from any other, earlier or elsewhere.
+func (p *Partition) Folder() uint64 { return p.nonce }
+
 // Err returns the reason why the partition is out of service, or nil.
 func (p *Partition) Err() error { return p.storageError(p.log.Err()) }
 

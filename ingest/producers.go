@@ -34,6 +34,12 @@ type producer struct {
 	CoordinatorEpoch int32 `json:"coordinator_epoch,omitempty"`
 }
 
+// onlyExpected reports whether nothing of the producer was ever written. Its
+// epoch then comes from a batch that was refused, and must fence nobody.
+func (p *producer) onlyExpected() bool {
+	return len(p.Batches) == 0 && p.OpenSince == nil && p.LastEnded == 0
+}
+
 type pastBatch struct {
 	Sequence   int32 `json:"sequence"`
 	LastDelta  int32 `json:"last_delta"`
@@ -47,7 +53,7 @@ type producers map[int64]*producer
 // next. An unknown producer may start anywhere, since its state may have expired.
 func (ps producers) check(b batch.Batch) (*pastBatch, error) {
 	p := ps[b.ProducerID()]
-	if p == nil {
+	if p == nil || p.onlyExpected() && b.ProducerEpoch() < p.Epoch {
 		return nil, nil
 	}
 	due := int32(0)

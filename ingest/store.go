@@ -97,9 +97,23 @@ func (s *Store) Sealed() <-chan struct{} { return s.sealed }
 // SetRoom sets how many more bytes producers may write.
 func (s *Store) SetRoom(bytes int64) { s.room.Store(bytes) }
 
+// TakeScratch takes room for a temporary file, and reports whether there was
+// enough. It may use half the overdraft, since on a full disk a rewrite can be
+// the only way to make room.
+func (s *Store) TakeScratch(bytes int64) bool { return s.take(bytes, s.opts.Overdraft/2) }
+
+// HasScratch reports whether TakeScratch would find enough.
+func (s *Store) HasScratch(bytes int64) bool { return s.room.Load() >= bytes-s.opts.Overdraft/2 }
+
 func (s *Store) takeRoom(bytes int64, kind priority) bool {
-	left := s.room.Add(-bytes)
-	if left >= 0 || kind == essential && left >= -s.opts.Overdraft {
+	if kind == essential {
+		return s.take(bytes, s.opts.Overdraft)
+	}
+	return s.take(bytes, 0)
+}
+
+func (s *Store) take(bytes, overdraft int64) bool {
+	if s.room.Add(-bytes) >= -overdraft {
 		return true
 	}
 	s.room.Add(bytes)

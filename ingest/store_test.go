@@ -6,7 +6,6 @@ import (
 	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/ingest"
 	"firn/ingest/batch"
@@ -25,7 +24,9 @@ func TestARefusedBatchChangesNothing(t *testing.T) {
 	corrupt := batchtest.Of("a")
 	corrupt[len(corrupt)-1] ^= 1
 	refuses(t, p, corrupt, batch.ErrCorrupt)
-	transactional := batchtest.Spec{Records: batchtest.Records("a"), Edit: func(b *kmsg.RecordBatch) { b.Attributes = 0x10 }}
+	transactional := batchtest.Spec{Records: batchtest.Records("a"), Transactional: true}
+	refuses(t, p, transactional.Build(), batch.ErrInvalid)
+	transactional.Producer = &batchtest.Producer{ID: 7}
 	refuses(t, p, transactional.Build(), ingest.ErrNoTransaction)
 
 	n.SetRoom(int64(len(batchtest.Of("b"))))

@@ -64,7 +64,7 @@ func (g Guard) admit(b batch.Batch, known *producer) error {
 func (p *Partition) AppendMarker(m batch.Marker, bumped bool) (end int64, err error) {
 	p.writeMu.Lock()
 	defer p.writeMu.Unlock()
-	if known := p.state.Producers[m.ID]; known != nil {
+	if known := p.state.Producers[m.ID]; known != nil && !known.onlyExpected() {
 		if m.Epoch < known.Epoch || bumped && m.Epoch == known.Epoch && known.OpenSince != nil {
 			return 0, fmt.Errorf("%w: a marker of epoch %d for producer %d, who is at %d", ErrProducerEpoch, m.Epoch, m.ID, known.Epoch)
 		}

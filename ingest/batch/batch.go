@@ -2,7 +2,7 @@
 //
 // A batch is stored as the producer sent it. Only header fields change: the
 // base offset, the leader epoch, and the timestamp fields with the checksum
-// that covers them.
+// that covers them. Compaction alone takes records out, with a Filter.
 package batch
 
 import (
@@ -115,6 +115,15 @@ func (b Batch) checksum() uint32 { return Checksum(0, b[atAttributes:]) }
 func (b Batch) Verify() error {
 	if stored, computed := uint32(b.int32At(atCRC)), b.checksum(); stored != computed {
 		return fmt.Errorf("%w: its checksum is %08x but its bytes give %08x", ErrCorrupt, stored, computed)
+	}
+	return nil
+}
+
+// Follows checks the base offset, which the checksum does not cover, against
+// the end of the batch before. Only compaction leaves gaps.
+func (b Batch) Follows(end int64, gaps bool) error {
+	if base := b.BaseOffset(); base < end || base > end && !gaps {
+		return fmt.Errorf("%w: offset %d where %d was due", ErrCorrupt, base, end)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 type Record struct {
 	Offset, Time int64
 	Key, Value   []byte // nil if null
+	encoded      []byte
 }
 
 // Records calls visit for each record of b until it returns false.
@@ -18,9 +19,11 @@ func (d *Decoder) Records(b Batch, visit func(*Record) bool) error {
 		baseOffset, baseTime := b.BaseOffset(), b.int64At(atBaseTime)
 		c := cursor{data: data}
 		for i := range b.Count() {
+			start := c.at
 			if !c.record(&record) {
 				return fmt.Errorf("%w: record %d of %d is malformed", ErrInvalid, i+1, b.Count())
 			}
+			record.encoded = data[start:c.at]
 			record.Offset += baseOffset
 			record.Time += baseTime
 			if b.LogAppendTime() {

@@ -27,6 +27,11 @@ func (s *Segment) readCheckpoint() (c checkpoint, err error) {
 	return c, err
 }
 
+// load takes over what a checkpoint vouches for.
+func (s *Segment) load(c checkpoint) {
+	s.info, s.synced, s.saved, s.index.stored, s.aborts = c.Info, c.Size, c.Size, c.IndexRows, c.Aborts
+}
+
 // Closing returns the owner's state at the end of a sealed segment.
 func (v *View) Closing() (json.RawMessage, error) {
 	c, err := v.segment.readCheckpoint()

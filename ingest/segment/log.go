@@ -4,6 +4,7 @@
 //   - Segments are contiguous, and only the last takes appends.
 //   - A segment is synced and checkpointed before the next one exists, so a
 //     crash can tear only the part of the last that follows its checkpoint.
+//   - A segment's last batch ends where the segment does, even if compaction has left gaps before it.
 //   - After a failed sync the log refuses all further work.
 package segment
 
@@ -46,7 +47,8 @@ type Log struct {
 	segments []*Segment // never empty; replaced, not changed
 	failure  error
 
-	dropMu sync.Mutex
+	dropMu sync.Mutex // held while segments leave the log
+	stale  []*Segment // that are not in the log, and may still have files
 }
 
 // Create prepares an empty log that starts at base with the given saved state.
@@ -57,7 +59,7 @@ func Create(fs vfs.FS, dir string, base int64, state json.RawMessage) error {
 }
 
 func create(fs vfs.FS, dir string, base int64, state json.RawMessage) (*Segment, error) {
-	s := newSegment(fs, dir, base)
+	s := newSegment(fs, dir, name{base: base})
 	if s.opening = state; state != nil {
 		if err := s.save(s.info, state); err != nil {
 			return nil, err
@@ -189,6 +191,12 @@ func (l *Log) Find(offset int64) (*View, error) {
 func (l *Log) DropBefore(offset int64) error {
 	l.dropMu.Lock()
 	defer l.dropMu.Unlock()
+	if err := l.Err(); err != nil {
+		return err
+	}
+	if err := l.removeStale(); err != nil {
+		return l.check(err)
+	}
 	for {
 		segments := l.Segments()
 		if err := l.Err(); err != nil || len(segments) == 1 || segments[0].Info().End > offset {
@@ -215,7 +223,7 @@ func (l *Log) dropOldest(oldest *Segment) error {
 	l.segments = slices.Clone(l.segments[1:])
 	l.mu.Unlock()
 	oldest.close()
-	for _, ext := range []string{extIndex, extTimeIndex, extCheckpoint} {
+	for _, ext := range []string{extIndex, extTimeIndex, extCheckpoint, extSpare} {
 		_ = l.fs.Remove(oldest.stem + ext) // a small segment has no index, and Open clears leftovers
 	}
 	return nil

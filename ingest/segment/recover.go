@@ -1,13 +1,14 @@
 package segment
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"path/filepath"
 	"slices"
-	"strconv"
+	"sort"
 	"strings"
 
 	"firn/ingest/batch"
@@ -36,27 +37,32 @@ func Open(fsys vfs.FS, dir string, state State, logger *slog.Logger) (*Log, erro
 		return nil, err
 	}
 	r := recovery{log: &Log{fs: fsys, dir: dir, state: state}, files: map[string]vfs.Info{}, logger: logger}
-	var bases []int64
+	var names []name
 	for _, file := range files {
 		r.files[filepath.Join(dir, file.Name)] = file
-		if base, ext, ok := parseName(file.Name); ok && ext == extLog {
-			bases = append(bases, base)
+		if n, ext, ok := parseName(file.Name); ok && ext == extLog {
+			names = append(names, n)
 		}
 	}
-	if len(bases) == 0 {
+	if len(names) == 0 {
 		return nil, &DamageError{dir, errors.New("it holds no .log file")}
 	}
-	if err := r.run(bases); err != nil {
+	if err := r.run(inForce(names)); err != nil {
 		r.log.Close()
 		return nil, err
 	}
 	return r.log, nil
 }
 
-func parseName(name string) (base int64, ext string, ok bool) {
-	digits, _, _ := strings.Cut(name, ".")
-	base, err := strconv.ParseInt(digits, 10, 64)
-	return base, name[len(digits):], err == nil && len(digits) == 20
+// inForce returns, in order, the segments that no rewrite has replaced.
+func inForce(names []name) (live []name) {
+	slices.SortFunc(names, func(a, b name) int { return cmp.Or(cmp.Compare(a.base, b.base), cmp.Compare(b.revision, a.revision)) })
+	for _, n := range names {
+		if len(live) == 0 || !live[len(live)-1].replaces(n) {
+			live = append(live, n)
+		}
+	}
+	return live
 }
 
 type recovery struct {
@@ -65,21 +71,33 @@ type recovery struct {
 	logger *slog.Logger
 }
 
-func (r *recovery) run(bases []int64) error {
-	leftovers, err := r.leftovers(bases)
+func (r *recovery) run(live []name) error {
+	leftovers, err := r.leftovers(live)
 	if err != nil {
 		return err
 	}
-	previous := checkpoint{Info: Info{End: bases[0]}}
-	for i, base := range bases {
-		s := newSegment(r.log.fs, r.log.dir, base)
+	previous := checkpoint{Info: Info{End: live[0].base}}
+	for i, n := range live {
+		s, last := newSegment(r.log.fs, r.log.dir, n), i == len(live)-1
 		r.log.segments = append(r.log.segments, s)
-		if base != previous.End {
-			return &DamageError{r.log.dir, fmt.Errorf("a segment ends at offset %d and the next starts at %d", previous.End, base)}
+		switch {
+		case n.base != previous.End:
+			err = &DamageError{r.log.dir, fmt.Errorf("a segment ends at offset %d and the next starts at %d", previous.End, n.base)}
+		case !n.rewritten():
+			previous, err = r.recover(s, previous, last)
+		case last:
+			err = &DamageError{LogPath(r.log.dir, n.end), fs.ErrNotExist}
+		default:
+			previous, err = r.recoverRewritten(s, previous)
 		}
-		if previous, err = r.recover(s, previous, i == len(bases)-1); err != nil {
+		if err != nil {
 			return err
 		}
+	}
+	// A process that was killed may have left names that a power cut could still
+	// take, such as that of a rewritten segment whose originals are about to go.
+	if err := r.log.fs.SyncDir(r.log.dir); err != nil || len(leftovers) == 0 {
+		return err
 	}
 	// Only a log that proved whole loses files. A new checkpoint may have used up a temporary one.
 	for _, path := range leftovers {
@@ -87,21 +105,21 @@ func (r *recovery) run(bases []int64) error {
 			return err
 		}
 	}
-	// A process that was killed may have left names that a power cut could still take.
 	return r.log.fs.SyncDir(r.log.dir)
 }
 
-// leftovers returns the files of a roll or a removal that a crash cut short.
-func (r *recovery) leftovers(bases []int64) (paths []string, err error) {
+// leftovers returns the files of a roll, a rewrite or a removal that a crash cut short.
+func (r *recovery) leftovers(live []name) (paths []string, err error) {
 	for path, file := range r.files {
-		base, ext, ok := parseName(file.Name)
-		if _, live := slices.BinarySearch(bases, base); !ok || live && !strings.HasSuffix(ext, vfs.TempSuffix) {
+		n, ext, ok := parseName(file.Name)
+		after := sort.Search(len(live), func(i int) bool { return live[i].base > n.base })
+		if !ok || after > 0 && live[after-1] == n && !strings.HasSuffix(ext, vfs.TempSuffix) {
 			continue
 		}
-		if base > bases[0] && ext == extCheckpoint {
-			switch c, err := newSegment(r.log.fs, r.log.dir, base).readCheckpoint(); {
+		if after > 0 && ext == extCheckpoint && !n.rewritten() && !live[after-1].replaces(n) {
+			switch c, err := newSegment(r.log.fs, r.log.dir, n).readCheckpoint(); {
 			case errors.Is(err, envelope.ErrDamaged), c.Size > 0:
-				return nil, &DamageError{LogPath(r.log.dir, base), fs.ErrNotExist}
+				return nil, &DamageError{LogPath(r.log.dir, n.base), fs.ErrNotExist}
 			case err != nil:
 				return nil, err
 			}
@@ -109,6 +127,67 @@ func (r *recovery) leftovers(bases []int64) (paths []string, err error) {
 		paths = append(paths, path)
 	}
 	return paths, nil
+}
+
+// recoverRewritten is recover for a segment that compaction made. What is left
+// of its records no longer tells the state, so a checkpoint is mended from its spare.
+func (r *recovery) recoverRewritten(s *Segment, previous checkpoint) (checkpoint, error) {
+	lost := func(err error) bool { return errors.Is(err, envelope.ErrDamaged) || errors.Is(err, fs.ErrNotExist) }
+	file := r.files[s.stem+extLog]
+	c, err := s.readCheckpoint()
+	if lost(err) {
+		r.logger.Warn("restoring a checkpoint from its spare", "err", err)
+		if err = checkpointFormat().ReadJSON(s.fs, s.stem+extSpare, &c); err == nil {
+			err = s.writeCheckpoints(c)
+		}
+	}
+	switch {
+	case lost(err):
+		r.logger.Warn("rebuilding a checkpoint from compacted records; producers and leader epochs may be out of date", "err", err)
+		return r.replayRewritten(s, previous, file.ModTime.UnixMilli())
+	case err != nil:
+		return c, err
+	case file.Size != c.Size:
+		return c, &DamageError{s.stem + extLog, fmt.Errorf("it has %d bytes where %d were synced", file.Size, c.Size)}
+	case r.lacksIndex(s, c):
+		if err := s.adopt(s.stem+extLog, func(batch.Batch) {}); err != nil {
+			return c, asDamage(s, err)
+		}
+		return c, s.vouch(c)
+	}
+	s.load(c)
+	return c, nil
+}
+
+func (r *recovery) replayRewritten(s *Segment, previous checkpoint, appended int64) (c checkpoint, err error) {
+	if err := r.log.state.Load(previous.Closing); err != nil {
+		return c, err
+	}
+	err = s.adopt(s.stem+extLog, func(b batch.Batch) {
+		if aborted := r.log.state.Apply(b, appended); aborted != nil {
+			c.Aborts = append(c.Aborts, *aborted)
+		}
+	})
+	if err != nil {
+		return c, asDamage(s, err)
+	}
+	c.End, c.FirstAppend, c.LastAppend, c.Closing = s.info.End, appended, appended, r.log.state.Save()
+	return c, s.vouch(c)
+}
+
+func asDamage(s *Segment, err error) error {
+	if errors.Is(err, batch.ErrCorrupt) {
+		return &DamageError{s.stem + extLog, err}
+	}
+	return err
+}
+
+func (r *recovery) lacksIndex(s *Segment, c checkpoint) bool {
+	if c.IndexRows == 0 || min(r.files[s.stem+extIndex].Size, r.files[s.stem+extTimeIndex].Size) >= rowAt(c.IndexRows) {
+		return false
+	}
+	r.logger.Warn("rebuilding the indexes of a segment", "file", s.stem+extLog)
+	return true
 }
 
 // recover loads one segment and returns its checkpoint, brought up to date.
@@ -129,11 +208,10 @@ func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoi
 	if file.Size < vouched {
 		return c, &DamageError{s.stem + extLog, fmt.Errorf("it has %d of the %d bytes that were synced", file.Size, vouched)}
 	}
-	if rows := rowAt(c.IndexRows); c.IndexRows > 0 && min(r.files[s.stem+extIndex].Size, r.files[s.stem+extTimeIndex].Size) < rows {
-		r.logger.Warn("rebuilding the indexes of a segment", "file", s.stem+extLog)
+	if r.lacksIndex(s, c) {
 		c = checkpoint{Info: s.info, Opening: c.Opening, Closing: c.Opening}
 	}
-	s.info, s.synced, s.saved, s.index.stored, s.aborts = c.Info, c.Size, c.Size, c.IndexRows, c.Aborts
+	s.load(c)
 	if !last {
 		if vouched = file.Size; file.Size == c.Size {
 			return c, nil
@@ -169,8 +247,8 @@ func (r *recovery) scan(s *Segment, file vfs.Info, vouched int64) error {
 	scanner := batch.NewScanner(view.file, view.Size, file.Size, batch.Stream)
 	for err == nil && scanner.Next() {
 		var b batch.Batch
-		if b, err = scanner.Batch(); err == nil && b.BaseOffset() != s.info.End {
-			err = fmt.Errorf("%w at byte %d: offset %d where %d was due", batch.ErrCorrupt, scanner.Pos(), b.BaseOffset(), s.info.End)
+		if b, err = scanner.Batch(); err == nil {
+			err = b.Follows(s.info.End, false)
 		}
 		if err == nil {
 			s.extend(b, r.log.state.Apply(b, appended), appended)

@@ -4,28 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
 
 	"firn/ingest/batch"
 	"firn/internal/vfs"
 )
 
-// The files of a segment, each named after the segment's base offset.
-const (
-	extLog        = ".log"
-	extIndex      = ".index"
-	extTimeIndex  = ".timeindex"
-	extCheckpoint = ".checkpoint"
-)
-
 // ErrClosed means that the segment was removed or its log closed.
 var ErrClosed = errors.New("the log is closed")
-
-// LogPath returns the path of the .log file of the segment that starts at base.
-func LogPath(dir string, base int64) string { return stem(dir, base) + extLog }
-
-func stem(dir string, base int64) string { return filepath.Join(dir, fmt.Sprintf("%020d", base)) }
 
 // Info summarises a segment.
 type Info struct {
@@ -44,6 +30,7 @@ type Info struct {
 // in use or holds unsynced data, so that quiet segments cost no descriptors.
 type Segment struct {
 	fs   vfs.FS
+	name name
 	stem string
 
 	// mu is never held across a sync, so reads and appends do not wait for the disk.
@@ -66,11 +53,11 @@ type Segment struct {
 	opening json.RawMessage // the owner's state at Base, kept until the segment is sealed
 }
 
-func newSegment(fs vfs.FS, dir string, base int64) *Segment {
-	stem := stem(dir, base)
+func newSegment(fs vfs.FS, dir string, n name) *Segment {
+	stem := n.in(dir)
 	return &Segment{
-		fs: fs, stem: stem,
-		info:  Info{Base: base, End: base, MaxTime: batch.NoTime},
+		fs: fs, name: n, stem: stem,
+		info:  Info{Base: n.base, End: n.base, MaxTime: batch.NoTime},
 		index: index{fs: fs, stem: stem},
 	}
 }
@@ -107,6 +94,9 @@ func (v *View) Close() { v.segment.release() }
 
 // Path is the path of the .log file.
 func (v *View) Path() string { return v.segment.stem + extLog }
+
+// Rewritten reports whether compaction made the segment, so that its offsets may have gaps.
+func (v *View) Rewritten() bool { return v.segment.name.rewritten() }
 
 // Run returns the batches for searching.
 func (v *View) Run() batch.Run {

@@ -17,6 +17,9 @@ import (
 type Record struct {
 	Offset, Time int64
 	Value        string
+	// The rest are for Build only. An empty Key is null, and a Header is named "h".
+	Key, Header string
+	Tombstone   bool
 }
 
 // Producer identifies an idempotent producer's batch.
@@ -31,6 +34,8 @@ type Spec struct {
 	Records  []Record
 	Codec    int8
 	Producer *Producer
+	// Transactional needs a Producer.
+	Transactional bool
 	// Edit may change the batch before its length and checksum are set.
 	Edit func(*kmsg.RecordBatch)
 }
@@ -58,8 +63,20 @@ func (s Spec) Build() []byte {
 	if p := s.Producer; p != nil {
 		b.ProducerID, b.ProducerEpoch, b.FirstSequence = p.ID, p.Epoch, p.Sequence
 	}
+	if s.Transactional {
+		b.Attributes |= 0x10
+	}
 	for i, r := range s.Records {
 		record := kmsg.Record{OffsetDelta: int32(i), TimestampDelta64: r.Time - b.FirstTimestamp, Value: []byte(r.Value)}
+		if r.Key != "" {
+			record.Key = []byte(r.Key)
+		}
+		if r.Header != "" {
+			record.Headers = []kmsg.Header{{Key: "h", Value: []byte(r.Header)}}
+		}
+		if r.Tombstone {
+			record.Value = nil
+		}
 		record.Length = int32(len(record.AppendTo(nil)) - 1)
 		b.Records = record.AppendTo(b.Records)
 		b.MaxTimestamp = max(b.MaxTimestamp, r.Time)
@@ -105,7 +122,7 @@ func Read(t testing.TB, data []byte) (records []Record) {
 			require.NoError(t, r.ReadFrom(raw))
 			length, n := binary.Varint(raw)
 			raw = raw[n+int(length):]
-			record := Record{b.FirstOffset + int64(r.OffsetDelta), b.FirstTimestamp + r.TimestampDelta64, string(r.Value)}
+			record := Record{Offset: b.FirstOffset + int64(r.OffsetDelta), Time: b.FirstTimestamp + r.TimestampDelta64, Value: string(r.Value)}
 			if b.Attributes&8 != 0 {
 				record.Time = b.MaxTimestamp
 			}
