@@ -91,9 +91,37 @@ type Partition struct {
 	TieredEnd int64 `json:"tiered_end"`
 	// TieredBytes is the size of the segments in the catalog.
 	TieredBytes int64 `json:"tiered_bytes"`
-	// Horizon lies after every tombstone and marker that compaction has removed.
-	// Whoever has read only up to an earlier offset must start again.
+	// Horizon lies after every marker, and every tombstone that was its key's last
+	// record, that compaction has removed. Whoever has read only up to an earlier
+	// offset must start again.
 	Horizon int64 `json:"horizon,omitempty"`
+	// Rewritten is the end of the last segment that compaction has replaced in the
+	// catalog. No local copy of an earlier offset may be read.
+	Rewritten int64 `json:"rewritten,omitempty"`
+	// Rewrites counts those replacements.
+	Rewrites   int64      `json:"rewrites,omitempty"`
+	Compaction Compaction `json:"compaction,omitzero"`
+}
+
+// Compaction is how far a partition has been compacted. The zero value is always safe.
+type Compaction struct {
+	// Before Clean no record is aborted, and one that is superseded has a successor at or after Clean.
+	Clean int64 `json:"clean"`
+	// Seen is the end of the records that a pass has looked at. Clean lags where a rewrite would have gained little.
+	Seen int64 `json:"seen"`
+	// Before Expired, tombstones and markers have had their delete.retention.ms.
+	Expired int64 `json:"expired,omitempty"`
+	// Waiting says since when later ones have been waiting, oldest first.
+	Waiting []Waiting `json:"waiting,omitempty"`
+	// Folder is set once local files have been compacted. All the above holds only for that copy of the partition.
+	Folder uint64 `json:"folder,omitempty,string"`
+}
+
+// Waiting stands for about Bytes of tombstones and markers before End, whose older records were gone at Since.
+type Waiting struct {
+	End   int64 `json:"end"`
+	Since int64 `json:"since"`
+	Bytes int64 `json:"bytes"`
 }
 
 // Segment is an entry of the catalog: a range of a partition that is in the bucket.
@@ -102,8 +130,9 @@ type Segment struct {
 	End     int64 `json:"end"`
 	Size    int64 `json:"size"`
 	MaxTime int64 `json:"max_time"`
-	// LastAppend is by the broker's clock. Retention uses it if no record has a timestamp.
-	LastAppend int64 `json:"last_append"`
+	// These are by the broker's clock. Retention uses LastAppend if no record has a timestamp.
+	FirstAppend int64 `json:"first_append"`
+	LastAppend  int64 `json:"last_append"`
 	// Object is the key of the .log object and of the .index object, less the extension.
 	Object    string `json:"object"`
 	IndexSize int64  `json:"index_size"`
@@ -154,6 +183,11 @@ func (c *Change) PutPartition(topic uuid.UUID, partition int32, p Partition) {
 // PutSegment adds a segment to the catalog.
 func (c *Change) PutSegment(topic uuid.UUID, partition int32, s Segment) {
 	c.put(segmentKey(topic, partition, s.End), s)
+}
+
+// DropSegment removes from the catalog the segment that ends at end.
+func (c *Change) DropSegment(topic uuid.UUID, partition int32, end int64) {
+	*c = append(*c, Edit{Key: segmentKey(topic, partition, end)})
 }
 
 // DropSegments removes from the catalog the segments that end at or before offset.

@@ -5,13 +5,13 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"io"
 	"sort"
 
 	"github.com/google/uuid"
 
 	"firn/ingest/batch"
 	"firn/internal/envelope"
+	"firn/tiering/bucket"
 )
 
 const (
@@ -29,8 +29,8 @@ type index struct {
 	indexHeader
 	blocks []block
 	chunks []chunk
-	// aborts holds every aborted transaction that overlaps the segment, wherever
-	// its marker is. So a read of committed records needs no other index.
+	// aborts holds every aborted transaction that has records in the segment or is
+	// open at its end, wherever its marker is. So a read needs no other index.
 	aborts []batch.Abort
 }
 
@@ -47,6 +47,7 @@ type indexHeader struct {
 }
 
 type block struct {
+	// Offset is the end of the block before, so an offset in a gap leads to the batch that follows it.
 	Offset  int64
 	MaxTime int64
 	Pos     uint32
@@ -57,33 +58,37 @@ type chunk struct {
 	CRC   uint32
 }
 
-// buildIndex reads a segment and verifies every batch, so that damage on local
-// disk never replaces good data in the bucket.
-func buildIndex(file io.ReaderAt, size, chunkBytes int64) (*index, error) {
-	x := &index{indexHeader: indexHeader{Size: size, MaxTime: batch.NoTime}}
+// buildIndex reads the segment for the offsets from base up to end and verifies
+// every batch, so that damage on local disk never replaces good data in the bucket.
+func (l *Log) buildIndex(body bucket.Body, base, end int64, gaps bool) (*index, error) {
+	x := &index{indexHeader: indexHeader{
+		Topic: l.label.TopicName, TopicID: l.label.Topic, Partition: l.label.Partition,
+		Base: base, End: base, Size: body.Size, MaxTime: batch.NoTime,
+	}}
 	var blockPos, chunkPos int64
-	scanner := batch.NewScanner(file, 0, size, batch.Stream)
+	scanner := batch.NewScanner(body, 0, body.Size, batch.Stream)
 	for scanner.Next() {
 		b, err := scanner.Batch()
 		if err != nil {
 			return nil, err
 		}
 		pos := scanner.Pos()
-		if pos == 0 {
-			x.Base = b.BaseOffset()
-		} else if b.BaseOffset() != x.End { // the checksum does not cover offsets
-			return nil, fmt.Errorf("%w at byte %d: offset %d where %d was due", batch.ErrCorrupt, pos, b.BaseOffset(), x.End)
+		if err := b.Follows(x.End, gaps); err != nil {
+			return nil, fmt.Errorf("at byte %d: %w", pos, err)
 		}
-		if pos == 0 || pos-chunkPos >= chunkBytes {
+		if pos == 0 || pos-chunkPos >= l.store.ChunkBytes {
 			x.chunks, chunkPos = append(x.chunks, chunk{Block: uint32(len(x.blocks))}), pos
 		}
 		if pos == chunkPos || pos-blockPos >= blockBytes {
-			x.blocks, blockPos = append(x.blocks, block{b.BaseOffset(), batch.NoTime, uint32(pos)}), pos
+			x.blocks, blockPos = append(x.blocks, block{x.End, batch.NoTime, uint32(pos)}), pos
 		}
 		block, chunk := &x.blocks[len(x.blocks)-1], &x.chunks[len(x.chunks)-1]
 		block.MaxTime = max(block.MaxTime, b.MaxTime())
 		chunk.CRC = batch.Checksum(chunk.CRC, b)
 		x.End, x.MaxTime = b.EndOffset(), max(x.MaxTime, b.MaxTime())
+	}
+	if scanner.Err() == nil && x.End != end {
+		return nil, fmt.Errorf("%w: the batches end at offset %d, not %d", batch.ErrCorrupt, x.End, end)
 	}
 	return x, scanner.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"firn/ingest"
+	"firn/ingest/segment"
 	"firn/internal/config"
 	"firn/meta"
 	"firn/meta/controller"
@@ -33,9 +34,12 @@ type Log struct {
 	epoch  int32
 	config config.Topic
 
-	// oldest is the first segment of the catalog as maintenance last saw it.
-	oldest meta.Segment
-	// queued is set while the log is with the upload workers, who own the two fields after it.
+	// oldest is the first segment of the catalog as maintenance last saw it, after that many rewrites.
+	oldest   meta.Segment
+	rewrites int64
+	cleaning cleaning
+	// queued is set while the log is with the upload workers, who own the two fields
+	// after it, and while its local files are compacted.
 	queued  atomic.Bool
 	backoff backoff
 	retryAt time.Time
@@ -67,7 +71,7 @@ func (l *Log) State() (meta.Partition, error) {
 
 // Bounds are the offsets that divide a log.
 type Bounds struct {
-	// Start is the first readable offset, and LocalStart the first that is on local disk.
+	// Start is the first readable offset, and LocalStart the first that is read from local disk.
 	Start, LocalStart int64
 	// TieredEnd follows the last offset that was uploaded.
 	TieredEnd int64
@@ -88,7 +92,7 @@ func (l *Log) Bounds() (Bounds, *ingest.Partition, error) {
 		return Bounds{}, nil, err
 	}
 	// They only grow, so reading them in this order keeps them in order.
-	b := Bounds{Start: p.Start, LocalStart: max(p.Start, localStart(hot)), TieredEnd: p.TieredEnd}
+	b := Bounds{Start: p.Start, LocalStart: max(p.Start, p.Rewritten, localStart(hot)), TieredEnd: p.TieredEnd}
 	b.HighWatermark, b.Stable = hot.Stable()
 	b.Stable, b.End = max(b.Stable, b.Start), hot.End()
 	return b, hot, nil
@@ -103,6 +107,21 @@ func (b Bounds) Visible(committed bool) int64 {
 }
 
 func localStart(hot *ingest.Partition) int64 { return hot.Segments()[0].Info().Base }
+
+// hotFrom is the first offset that is read from local disk. A rewrite in the
+// bucket supersedes local copies at once, though they stay until it is published.
+func (l *Log) hotFrom(hot *ingest.Partition) int64 {
+	p, _ := l.State()
+	return max(p.Rewritten, localStart(hot))
+}
+
+// findHot opens the local segment that holds offset, or fails with segment.ErrNotLocal.
+func (l *Log) findHot(hot *ingest.Partition, offset int64) (*segment.View, error) {
+	if p, _ := l.State(); offset < p.Rewritten {
+		return nil, segment.ErrNotLocal
+	}
+	return hot.Find(offset)
+}
 
 // DeleteBefore moves the log's start forward to offset, in every tier.
 func (l *Log) DeleteBefore(ctx context.Context, offset int64) error {

@@ -82,7 +82,7 @@ func (l *Log) maintain(ctx context.Context) error {
 	// The steps do not depend on each other's success: on a full disk a roll
 	// fails until something has been released.
 	expireErr := l.expire(ctx, hot, &s)
-	releaseErr := errors.Join(hot.DropBefore(s.Start), l.release(hot, s.releaseBefore()))
+	releaseErr := errors.Join(hot.DropBefore(s.Start), l.release(hot, max(s.releaseBefore(), s.Rewritten)))
 	var rollErr error
 	if s.shouldRoll() {
 		if rollErr = hot.Roll(); rollErr == nil {
@@ -102,8 +102,8 @@ func (l *Log) expire(ctx context.Context, hot *ingest.Partition, s *status) erro
 		return scanErr
 	}
 	err := l.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
-		// DeleteBefore may have shrunk the log since it was measured.
-		if p, _ := v.Partition(l.label.Topic, l.label.Partition); p.Start != s.Start {
+		// DeleteBefore or compaction may have shrunk the log since it was measured.
+		if p, _ := v.Partition(l.label.Topic, l.label.Partition); p.Start != s.Start || p.Rewrites != s.Rewrites {
 			start = s.Start
 			return nil, nil
 		}
@@ -122,13 +122,13 @@ func (l *Log) oldestFirst(p meta.Partition) iter.Seq2[meta.Segment, error] {
 		if p.TieredEnd <= p.Start {
 			return
 		}
-		if l.oldest.End <= p.Start {
+		if l.oldest.End <= p.Start || l.rewrites != p.Rewrites {
 			first, err := l.segmentAt(p.Start)
 			if err != nil {
 				yield(first, err)
 				return
 			}
-			l.oldest = first
+			l.oldest, l.rewrites = first, p.Rewrites
 		}
 		if !yield(l.oldest, nil) {
 			return

@@ -33,7 +33,19 @@ func (s status) uploadedEnd() int64 { return max(s.TieredEnd, s.Start) }
 func (s status) shouldRoll() bool {
 	a := s.active()
 	overstayed := s.Tiered && s.LocalRetentionMs >= 0 && s.now-a.LastAppend > max(s.LocalRetentionMs, settleMs)
-	return a.Size > 0 && (s.now-a.FirstAppend >= s.SegmentMs || a.End <= s.Start || overstayed)
+	overdue := s.Compact && s.now-a.FirstAppend >= s.MaxCompactionLagMs
+	return a.Size > 0 && (s.now-a.FirstAppend >= s.SegmentMs || a.End <= s.Start || overstayed || overdue)
+}
+
+// compactedLocally returns the segments that compaction may rewrite on disk: the
+// stable ones that are not in the bucket and not on their way there.
+func (s status) compactedLocally() (local []segment.Info) {
+	for _, info := range s.sealed() {
+		if !s.Tiered && info.End > s.uploadedEnd() && info.End <= s.stable {
+			local = append(local, info)
+		}
+	}
+	return local
 }
 
 // nextUpload returns the sealed segment that is to be uploaded now. It must be

@@ -28,9 +28,7 @@ type publisher struct {
 }
 
 func (p *publisher) run(ctx context.Context) {
-	select {
-	case <-p.claimed:
-	default:
+	if !p.hasClaim() {
 		if !p.retry(ctx, waitingForBucket, p.claim) {
 			return
 		}

@@ -25,6 +25,8 @@ type Slice struct {
 	More bool
 	// Aborts are the aborted transactions among committed Records, by first offset.
 	Aborts []batch.Abort
+
+	runEnd int64 // the offset at which the file of Records ends
 }
 
 // Read returns visible batches from whichever tier has them, and ignores
@@ -45,8 +47,16 @@ func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
 		slice.More = true
 		return slice, nil
 	}
-	if err = l.readHot(&slice, hot, want); errors.Is(err, segment.ErrNotLocal) {
-		err = l.readCold(&slice, hot, want, wake)
+	for {
+		if err = l.readHot(&slice, hot, want); errors.Is(err, segment.ErrNotLocal) {
+			err = l.readCold(&slice, hot, want, wake)
+		}
+		// The empty batch that ends a compacted segment is an answer only at the log's end.
+		if err != nil || slice.Records.Len != batch.HeaderSize || !slice.More {
+			break
+		}
+		slice.Records.Release()
+		slice, want.From = Slice{Bounds: bounds}, slice.runEnd
 	}
 	if err != nil {
 		slice = Slice{Bounds: bounds}
@@ -59,6 +69,7 @@ func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
 
 // cut fills in the slice, but for the file of its records.
 func (s *Slice) cut(run batch.Run, want batch.Want, aborts func(from, until int64) []batch.Abort) (err error) {
+	s.runEnd = run.EndOffset
 	if s.Records.Offset, s.Records.Len, s.More, err = run.Cut(want); err != nil || !want.Committed || s.Records.Len == 0 {
 		return err
 	}
@@ -69,7 +80,7 @@ func (s *Slice) cut(run batch.Run, want batch.Want, aborts func(from, until int6
 }
 
 func (l *Log) readHot(slice *Slice, hot *ingest.Partition, want batch.Want) error {
-	view, err := hot.Find(want.From)
+	view, err := l.findHot(hot, want.From)
 	if err != nil {
 		return err
 	}
@@ -117,7 +128,7 @@ func (l *Log) readCold(slice *Slice, hot *ingest.Partition, want batch.Want, wak
 // chunksFrom yields the chunks that a reader at offset will need before it reaches local disk.
 func (l *Log) chunksFrom(ctx context.Context, hot *ingest.Partition, offset int64) iter.Seq2[cache.Chunk, error] {
 	return func(yield func(cache.Chunk, error) bool) {
-		for offset := offset; offset < localStart(hot); {
+		for offset := offset; offset < l.hotFrom(hot); {
 			var index *index
 			segment, err := l.segmentAt(offset)
 			if err == nil {

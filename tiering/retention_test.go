@@ -70,7 +70,7 @@ func TestAQuietLogExpiresEntirelyAndGoesOnFromItsEnd(t *testing.T) {
 		p.requireIntact(0) // without timestamps, age counts from the append
 		p.awaitReleased(2)
 		n.restart()
-		require.Equal(t, tiering.Bounds{Start: 2, LocalStart: 2, TieredEnd: 1, HighWatermark: 2, End: 2}, p.bounds())
+		require.Equal(t, tiering.Bounds{Start: 2, LocalStart: 2, TieredEnd: 1, Stable: 2, HighWatermark: 2, End: 2}, p.bounds())
 		p.fill(1).awaitReleased(12).requireIntact(2)
 	})
 }

@@ -25,6 +25,7 @@ import (
 	"firn/tiering"
 	"firn/tiering/bucket"
 	"firn/tiering/bucket/buckettest"
+	"firn/tiering/cleaner"
 )
 
 const (
@@ -45,6 +46,8 @@ type node struct {
 	t              *testing.T
 	settings       []string
 	chunkBytes     int64
+	cleaner        cleaner.Limits
+	abort          func(producer int64)
 	clusterID      string
 	metaDir        string
 	meta           *meta.Store
@@ -99,7 +102,9 @@ func (n *node) start() error {
 	logger := slog.New(slog.NewTextHandler(n.t.Output(), nil))
 	n.meta, err = meta.Open(ctx, meta.Options{Dir: n.metaDir, NodeID: 1, Log: logger})
 	require.NoError(n.t, err)
-	n.Store, err = tiering.Open(tiering.Options{Config: cfg, FS: n.disk, Meta: n.meta, Bucket: n.bucket, Logger: logger, ChunkBytes: n.chunkBytes})
+	n.Store, err = tiering.Open(tiering.Options{
+		Config: cfg, FS: n.disk, Meta: n.meta, Bucket: n.bucket, Logger: logger, ChunkBytes: n.chunkBytes, Cleaner: n.cleaner, Abort: n.abort,
+	})
 	if err == nil {
 		n.update(func(v *meta.View) (meta.Change, error) {
 			return controller.Register(v, meta.Broker{ID: 1}, n.clusterID), nil

@@ -45,7 +45,9 @@ func (l *Log) FindMaxTime(ctx context.Context) (*batch.Stamp, error) {
 	// Local segments come first: one that is released meanwhile is in the catalog.
 	high := batch.NoTime
 	for _, s := range hot.Segments() {
-		high = max(high, s.Info().MaxTime)
+		if info := s.Info(); info.End > bounds.LocalStart {
+			high = max(high, info.MaxTime)
+		}
 	}
 	for s, err := range l.catalog(bounds.Start) {
 		if err != nil {
@@ -74,7 +76,7 @@ func (l *Log) FindMaxTime(ctx context.Context) (*batch.Stamp, error) {
 
 // searchHot searches one local segment, and returns the offset to go on from.
 func (l *Log) searchHot(hot *ingest.Partition, from, time int64) (*batch.Stamp, int64, error) {
-	view, err := hot.Find(from)
+	view, err := l.findHot(hot, from)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -101,7 +103,7 @@ func (l *Log) searchCold(ctx context.Context, hot *ingest.Partition, from, time 
 			found, err := l.store.searchObject(ctx, s, from, time)
 			return found, s.End, err
 		}
-		if from = s.End; from >= localStart(hot) {
+		if from = s.End; from >= l.hotFrom(hot) {
 			return nil, from, nil
 		}
 	}

@@ -1,9 +1,10 @@
 // Package tiering makes a partition one log across local disk, read cache and
-// bucket: it uploads, releases, expires and reads.
+// bucket: it uploads, releases, expires, compacts and reads.
 //
 // Invariants:
 //   - A local segment is released only once the metadata in the bucket names its upload.
 //   - Objects are immutable, and the catalog's commit alone gives them meaning.
+//   - Once a rewrite is in the catalog, no local copy of its offsets is read.
 //   - Nothing is written to or deleted from a bucket before it is known to be this cluster's.
 //   - When a tier cannot answer, the result is an error that is worth a retry, never absence.
 package tiering
@@ -26,6 +27,7 @@ import (
 	"firn/internal/vfs"
 	"firn/meta"
 	"firn/tiering/bucket"
+	"firn/tiering/cleaner"
 )
 
 const (
@@ -49,6 +51,8 @@ type Options struct {
 	Logger *slog.Logger
 	// ChunkBytes is the size of the cache's chunks in new uploads; 0 means DefaultChunkBytes.
 	ChunkBytes int64
+	// Cleaner holds the sizes that compaction works with.
+	Cleaner cleaner.Limits
 	// Abort is told of a producer whose open transaction keeps a short disk from
 	// emptying. It may be nil, and must not block.
 	Abort func(producer int64)
@@ -99,6 +103,9 @@ func Open(o Options) (*Store, error) {
 			Executor: func(tidy func()) { tidy() },
 		}),
 	}
+	if err := s.removeScratch(); err != nil {
+		return nil, err
+	}
 	s.hot, err = ingest.OpenStore(ingest.Options{
 		FS: o.FS, Dir: o.Config.LogDir, JournalBytes: min(maxJournalBytes, space.Total/32),
 		Overdraft: s.disk.reserve / 2, ProducerExpiry: o.Config.ProducerExpiry, Log: o.Logger,
@@ -131,6 +138,7 @@ func (s *Store) Start(ctx context.Context) error {
 	s.workers.Go(func() { s.follow(ctx) })
 	s.workers.Go(func() { s.guardDisk(ctx) })
 	s.workers.Go(func() { s.maintain(ctx) })
+	s.workers.Go(func() { s.runCompaction(ctx) })
 	s.workers.Go(func() { publisher.run(ctx) })
 	s.withBucket(ctx, (&sweeper{Store: s}).run)
 	for range parallelUploads {

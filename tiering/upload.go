@@ -86,26 +86,36 @@ func (l *Log) upload(ctx context.Context) error {
 	if err != nil {
 		return l.hotError(view, err)
 	}
-	encoded, err := index.encode()
+	entry, err := l.put(ctx, began, body, index)
 	if err != nil {
 		return err
 	}
-	entry := meta.Segment{
-		Base: index.Base, End: index.End, Size: index.Size, MaxTime: index.MaxTime, LastAppend: view.LastAppend,
-		Object: newObjectName(began, l.label, index.Base), IndexSize: int64(len(encoded)), IndexCRC: batch.Checksum(0, encoded),
-	}
-	if err = l.store.Bucket.Put(ctx, entry.Object+extLog, body); err == nil {
-		err = l.store.Bucket.Put(ctx, entry.Object+extIndex, bucket.Bytes(encoded))
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", errPut, err)
-	}
+	entry.FirstAppend, entry.LastAppend = view.FirstAppend, view.LastAppend
 	return l.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
 		if p, ok := v.Partition(leader.Topic, leader.Partition); ok && entry.End <= p.Start {
 			return nil, nil // it expired on the way
 		}
 		return controller.CommitSegment(v, leader, entry, began.Index)
 	})
+}
+
+// put writes a segment's two objects under a new name, and returns its entry for the catalog.
+func (l *Log) put(ctx context.Context, began *meta.View, body bucket.Body, x *index) (meta.Segment, error) {
+	encoded, err := x.encode()
+	if err != nil {
+		return meta.Segment{}, err
+	}
+	entry := meta.Segment{
+		Base: x.Base, End: x.End, Size: x.Size, MaxTime: x.MaxTime,
+		Object: newObjectName(began, l.label, x.Base), IndexSize: int64(len(encoded)), IndexCRC: batch.Checksum(0, encoded),
+	}
+	if err = l.store.Bucket.Put(ctx, entry.Object+extLog, body); err == nil {
+		err = l.store.Bucket.Put(ctx, entry.Object+extIndex, bucket.Bytes(encoded))
+	}
+	if err != nil {
+		return entry, fmt.Errorf("%w: %w", errPut, err)
+	}
+	return entry, nil
 }
 
 // prepare returns a sealed segment from an offset on, with its index. Replicas
@@ -120,13 +130,9 @@ func (l *Log) prepare(view *segment.View, from int64) (body bucket.Body, x *inde
 	if pos == 0 {
 		body.Path = view.Path()
 	}
-	if x, err = buildIndex(body, body.Size, l.store.ChunkBytes); err != nil {
+	if x, err = l.buildIndex(body, from, view.End, view.Rewritten()); err != nil {
 		return body, nil, err
 	}
-	if x.Base != from || x.End != view.End {
-		return body, nil, fmt.Errorf("%w: it holds offsets %d to %d, not %d to %d", batch.ErrCorrupt, x.Base, x.End, from, view.End)
-	}
-	x.Topic, x.TopicID, x.Partition = l.label.TopicName, l.label.Topic, l.label.Partition
 	x.aborts = view.Aborts(x.Base, x.End)
 	x.State, err = view.Closing()
 	return body, x, err

@@ -61,7 +61,7 @@ func TestWhileTheBucketIsDownOnlyColdReadsFailAndUploadsCatchUp(t *testing.T) {
 				require.NotErrorIs(t, err, tiering.ErrOutOfRange)
 			}
 			n.idle()
-			require.Equal(t, tiering.Bounds{LocalStart: 20, TieredEnd: 20, HighWatermark: p.hot().End(), End: p.hot().End()}, p.bounds())
+			require.Equal(t, tiering.Bounds{LocalStart: 20, TieredEnd: 20, Stable: p.hot().End(), HighWatermark: p.hot().End(), End: p.hot().End()}, p.bounds())
 			n.restart()
 		}
 		require.Less(t, n.bucket.Count("put")+n.bucket.Count("list"), 200, "it backs off")
@@ -81,7 +81,7 @@ func TestAnUploadThatHangsTimesOutAndIsRetried(t *testing.T) {
 		})
 		p := n.create("t", coldOnly).fill(1)
 		n.await("an upload hangs", func() bool { return hangs.Load() > 0 })
-		require.Equal(t, tiering.Bounds{HighWatermark: 10, End: 10}, p.bounds(), "the lag shows")
+		require.Equal(t, tiering.Bounds{Stable: 10, HighWatermark: 10, End: 10}, p.bounds(), "the lag shows")
 		p.awaitReleased(10).requireIntact(0)
 	})
 }
@@ -113,7 +113,7 @@ func TestADamagedLocalSegmentIsNeitherUploadedNorReleased(t *testing.T) {
 		p.configure(coldOnly)
 		p.awaitReleased(10)
 		n.idle()
-		require.Equal(t, tiering.Bounds{LocalStart: 10, TieredEnd: 10, HighWatermark: 30, End: 30}, p.bounds())
+		require.Equal(t, tiering.Bounds{LocalStart: 10, TieredEnd: 10, Stable: 30, HighWatermark: 30, End: 30}, p.bounds())
 
 		require.NoError(t, p.log().DeleteBefore(t.Context(), 20))
 		p.awaitReleased(30).requireIntact(20)
