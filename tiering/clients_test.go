@@ -116,10 +116,12 @@ type consumer struct {
 	want    batch.Want
 	records []batchtest.Record
 	markers int
+	// unended holds the producers whose transactional batches no marker has followed.
+	unended map[int64]bool
 }
 
 func (p *topic) consumer(committed bool, maxBytes int64) *consumer {
-	return &consumer{topic: p, want: batch.Want{From: p.bounds().Start, MaxBytes: maxBytes, AtLeastOne: true, Committed: committed}}
+	return &consumer{topic: p, unended: map[int64]bool{}, want: batch.Want{From: p.bounds().Start, MaxBytes: maxBytes, AtLeastOne: true, Committed: committed}}
 }
 
 // poll fetches once, with retries. It reports false at the log's end, and must otherwise advance.
@@ -144,6 +146,9 @@ func (c *consumer) poll() bool {
 			require.True(c.t, len(data) > len(rest) || rest.EndOffset() == slice.Visible(c.want.Committed), "and alone only at the log's end")
 		} else if rest.Control() {
 			c.markers++
+			delete(c.unended, rest.ProducerID())
+		} else if rest.Transactional() {
+			c.unended[rest.ProducerID()] = true
 		}
 	}
 	reply := kmsg.FetchResponseTopicPartition{RecordBatches: data}

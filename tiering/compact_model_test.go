@@ -33,7 +33,7 @@ func TestACompactedTopicGivesEachKeysLatestCommittedValueAndNothingDeletedOrAbor
 			simulate(t, func(t *testing.T, n *node) {
 				n.restart(func() { n.cleaner, n.chunkBytes = limits[seed%len(limits)], 300 })
 				w := &churn{rng: rand.New(rand.NewPCG(uint64(seed), 0)), tier: tiers[seed%len(tiers)]}
-				w.fickle = w.tier == nil
+				w.fickle, w.limits = w.tier == nil, n.cleaner
 				w.history = n.create("t", w.settings()...).history()
 				w.slow = w.consumer(true, 1)
 				for range 250 {
@@ -53,14 +53,22 @@ type churn struct {
 	rng    *rand.Rand
 	tier   []string
 	fickle bool
+	limits cleaner.Limits
 	// slow reads across rewrites, and starts again by the rule that the coordinators follow.
 	slow    *consumer
 	horizon int64
 }
 
 func (w *churn) settings(more ...string) []string {
-	return slices.Concat([]string{compact, "segment.bytes=2500", "delete.retention.ms=2000", "min.cleanable.dirty.ratio=0.1"}, w.tier, more)
+	size := "segment.bytes=2500"
+	if w.heavy() {
+		size = "segment.bytes=40000"
+	}
+	return slices.Concat([]string{compact, size, "delete.retention.ms=2000", "min.cleanable.dirty.ratio=0.1"}, w.tier, more)
 }
+
+// heavy reports whether the workload has large records that never change, beside which others gain little.
+func (w *churn) heavy() bool { return w.limits.CheapBytes > 0 }
 
 func (w *churn) step() {
 	switch dice, producer := w.rng.IntN(100), w.rng.Int64N(churnProducers); {
@@ -81,6 +89,8 @@ func (w *churn) step() {
 		w.end(producer, w.rng.IntN(2) == 0)
 	case dice < 80:
 		w.send(producer, int8(w.rng.IntN(5)), w.records()...)
+	case dice < 86 && w.heavy():
+		w.send(noProducer, 0, set(fmt.Sprint("heavy", w.bounds().End), strings.Repeat("x", 15000)))
 	default:
 		w.send(noProducer, int8(w.rng.IntN(5)), w.records()...)
 	}
@@ -132,6 +142,7 @@ func (w *churn) finish() {
 	w.requireTable(all)
 	require.Equal(w.t, latest(all.records), all.records)
 	require.LessOrEqual(w.t, all.markers, len(all.records), "a marker stays only for a record")
+	require.Empty(w.t, all.unended, "and as long as it")
 	w.checkOffsetsAndTimes(all.records)
 
 	var bytes int64
@@ -159,11 +170,12 @@ func (w *churn) checkOffsetsAndTimes(records []batchtest.Record) {
 		found, err := w.log().FindTime(w.t.Context(), at)
 		require.NoError(w.t, err)
 		i := slices.IndexFunc(records, func(r batchtest.Record) bool { return r.Time >= at })
-		const markersFrom = 1e9 // they have the broker's clock
-		if found != nil && found.Time < markersFrom {
+		if found == nil {
+			require.Equal(w.t, -1, i)
+		} else if _, isRecord := w.committed[found.Offset]; isRecord {
 			require.Equal(w.t, []int64{records[i].Offset, records[i].Time}, []int64{found.Offset, found.Time})
 			require.Equal(w.t, w.hot().Epochs().At(found.Offset), found.LeaderEpoch)
-		} else if i >= 0 {
+		} else if i >= 0 { // a marker came first
 			require.Less(w.t, found.Offset, records[i].Offset)
 		}
 	}
