@@ -35,13 +35,19 @@ func TestFranzGoPassesItsOwnTestsOfGroupsAndTransactions(t *testing.T) {
 		outcomes[name] = "did not run"
 	}
 	for line := range strings.Lines(string(events)) {
-		var event struct{ Action, Test, Output string }
+		var event struct {
+			Action, Test, Output string
+			Elapsed              float64
+		}
 		require.NoError(t, json.Unmarshal([]byte(line), &event), line)
 		switch event.Action {
 		case "output", "build-output":
 			output[event.Test] += event.Output
-		case "run", "pass", "fail", "skip":
+		case "run":
+			outcomes[event.Test] = "did not end"
+		case "pass", "fail", "skip":
 			outcomes[event.Test] = event.Action
+			t.Logf("%s %s (%.1fs)", event.Action, event.Test, event.Elapsed)
 		}
 	}
 	for name, outcome := range outcomes {
