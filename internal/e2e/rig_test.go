@@ -45,10 +45,10 @@ func start(t *testing.T, settings ...string) *launch.Firn {
 	return firn
 }
 
-func crash(t *testing.T, firn *launch.Firn, settings ...string) {
+func crash(t *testing.T, firn *launch.Firn) {
 	t.Helper()
 	firn.Kill()
-	require.NoError(t, firn.Restart(t.Context(), settings...))
+	require.NoError(t, firn.Restart(t.Context()))
 }
 
 // run runs a firn command to its end, and returns all that it printed.
