@@ -4,63 +4,82 @@ package broker
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"log/slog"
-	"path/filepath"
+	"net"
 	"slices"
 	"sync/atomic"
 
-	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"firn/broker/console"
 	"firn/broker/kafkaapi"
+	"firn/broker/replica"
 	"firn/internal/config"
+	"firn/internal/peer"
 	"firn/internal/vfs"
 	"firn/meta"
-	"firn/meta/controller"
+	"firn/meta/cluster"
 	"firn/meta/group"
 	"firn/meta/txn"
 	"firn/tiering"
 	"firn/tiering/bucket"
 )
 
+// maxBlockers bounds the producers that wait to be named to the coordinators.
+const maxBlockers = 64
+
 // Broker is a running node.
 type Broker struct {
-	cfg    *config.Broker
-	logger *slog.Logger
-	self   meta.Broker
-	ready  atomic.Bool
+	cfg       *config.Broker
+	logger    *slog.Logger
+	listeners map[string]net.Listener
+	endpoints map[string]meta.Endpoint
+	// recovered is set once the partitions are open, and ready while clients are served.
+	recovered, ready atomic.Bool
+	evicted          chan error
+	blockers         chan int64
 
+	bucket bucket.Bucket
+	peers  *peer.Network
 	meta   *meta.Store
+	member *cluster.Member
 	logs   *tiering.Store
-	txns   atomic.Pointer[txn.Coordinator]
+	txns   *txn.Coordinator
 	groups *group.Coordinator
 
 	// stops undo the steps of the start, and run in reverse.
 	stops []func() error
 }
 
-// Run serves until ctx ends, and then stops cleanly.
+// Run serves until ctx ends or the cluster has no more use for this process, and then stops cleanly.
 func Run(ctx context.Context, cfg *config.Broker, logger *slog.Logger) error {
 	b, err := Start(ctx, cfg, logger)
-	if errors.Is(err, context.Canceled) {
+	if err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	<-ctx.Done()
-	logger.Info("stopping")
-	if err := b.Close(); err != nil {
-		return err
+	select {
+	case <-ctx.Done():
+		logger.Info("stopping")
+	case err = <-b.evicted:
+		if logger.Warn("stopping", "reason", err); errors.Is(err, kerr.BrokerIDNotRegistered) {
+			err = nil // it was decommissioned
+		}
 	}
-	logger.Info("stopped")
-	return nil
+	if err = errors.Join(err, b.Close()); err == nil {
+		logger.Info("stopped")
+	}
+	return err
 }
 
 // Start returns once clients are being served. Its context bounds only the start.
 func Start(ctx context.Context, cfg *config.Broker, logger *slog.Logger) (*Broker, error) {
-	b := &Broker{cfg: cfg, logger: logger}
+	b := &Broker{
+		cfg: cfg, logger: logger, listeners: map[string]net.Listener{}, endpoints: map[string]meta.Endpoint{},
+		evicted: make(chan error, 1), blockers: make(chan int64, maxBlockers),
+	}
 	for _, note := range cfg.Notes {
 		logger.Warn(note)
 	}
@@ -71,13 +90,26 @@ func Start(ctx context.Context, cfg *config.Broker, logger *slog.Logger) (*Broke
 }
 
 func (b *Broker) start(ctx context.Context) error {
+	steps := []func(context.Context) error{b.prepare, b.join, b.openLogs, b.serve}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	b.ready.Store(true)
+	b.logger.Info("ready", "node", b.cfg.NodeID, "cluster", b.meta.View().Cluster.ID, "data", b.cfg.LogDir, "bucket", b.cfg.Bucket.URL)
+	return nil
+}
+
+func (b *Broker) prepare(ctx context.Context) (err error) {
 	if err := b.lockFolder(); err != nil {
 		return err
 	}
-	// Ports come early: one that is taken should fail the start before recovery, not after.
-	listeners, err := b.listen()
-	if err != nil {
-		return err
+	// A lone node's clients may as well wait for it. Those of a cluster should try another.
+	if b.cfg.Cluster.Lone {
+		if err := b.listen(); err != nil {
+			return err
+		}
 	}
 	if b.cfg.HTTPListener != "" {
 		web, err := console.Start(console.Options{Address: b.cfg.HTTPListener, Ready: b.ready.Load, Profiling: b.cfg.Profiling, Log: b.logger})
@@ -86,57 +118,56 @@ func (b *Broker) start(ctx context.Context) error {
 		}
 		b.onStop(web.Close)
 	}
-
-	b.meta, err = meta.Open(ctx, meta.Options{Dir: filepath.Join(b.cfg.LogDir, "meta"), NodeID: b.cfg.NodeID, Log: b.logger})
-	if err != nil {
-		return err
+	where := b.cfg.Bucket
+	if b.bucket, err = bucket.Open(ctx, bucket.Options{URL: where.URL, Endpoint: where.Endpoint, Region: where.Region, Driver: where.Driver}); err == nil {
+		b.onStop(infallible(func() { bucket.Close(b.bucket) }))
 	}
-	b.onStop(b.meta.Close)
-	if err := b.openLogs(ctx); err != nil {
-		return err
-	}
-	if err := b.startCoordinators(); err != nil {
-		return err
-	}
-
-	server := kafkaapi.NewServer(kafkaapi.Options{Config: b.cfg, Meta: b.meta, Logs: b.logs, Groups: b.groups, Txns: b.txns.Load(), Logger: b.logger})
-	b.onStop(server.Close)
-	for name, listener := range listeners {
-		server.Serve(name, listener)
-	}
-	b.ready.Store(true)
-	b.logger.Info("ready", "node", b.cfg.NodeID, "cluster", b.meta.View().Cluster.ID, "data", b.cfg.LogDir, "bucket", b.cfg.Bucket.URL)
-	return nil
+	return err
 }
 
-func (b *Broker) openLogs(ctx context.Context) error {
-	where := b.cfg.Bucket
-	store, err := bucket.Open(ctx, bucket.Options{URL: where.URL, Endpoint: where.Endpoint, Region: where.Region, Driver: where.Driver})
-	if err != nil {
-		return err
-	}
-	b.onStop(infallible(func() { bucket.Close(store) }))
-	b.logs, err = tiering.Open(tiering.Options{Config: b.cfg, FS: vfs.OS{}, Meta: b.meta, Bucket: store, Logger: b.logger, Abort: b.abortBlocker})
+func (b *Broker) openLogs(ctx context.Context) (err error) {
+	b.logs, err = tiering.Open(tiering.Options{Config: b.cfg, FS: vfs.OS{}, Meta: b.meta, Bucket: b.bucket, Logger: b.logger, Abort: b.nameBlocker})
 	if err != nil {
 		return err
 	}
 	b.onStop(b.logs.Close)
-	newCluster := uuid.New()
-	err = b.meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
-		return controller.Register(v, b.self, base64.RawURLEncoding.EncodeToString(newCluster[:])), nil
-	})
-	if err != nil {
+	// Registering takes the place of an earlier process, so whatever can refuse the start comes before it.
+	if err := errors.Join(b.logs.CheckBucket(ctx), b.listen()); err != nil {
+		return err
+	}
+	if err := b.member.Register(ctx, b.endpoints, b.logs.Intact); err != nil {
 		return err
 	}
 	if err := b.logs.Start(ctx); err != nil {
 		return err
 	}
+	b.recovered.Store(true)
 	b.warnOfLocalBucket()
+	replicas := replica.Start(replica.Options{Config: b.cfg, Meta: b.meta, Logs: b.logs, Peers: b.peers, Process: b.member.Self.Process, Log: b.logger})
+	b.onStop(infallible(replicas.Close))
+	return nil
+}
+
+func (b *Broker) serve(ctx context.Context) error {
+	if err := b.startCoordinators(); err != nil {
+		return err
+	}
+	if err := b.member.AwaitCompany(ctx); err != nil {
+		return err
+	}
+	server := kafkaapi.NewServer(kafkaapi.Options{
+		Config: b.cfg, Meta: b.meta, Cluster: b.member, Logs: b.logs, Txns: b.txns, Enlist: b.enlist, Groups: b.groups, Logger: b.logger,
+	})
+	b.onStop(server.Close)
+	for name, listener := range b.listeners {
+		server.Serve(name, listener)
+	}
+	b.onStop(infallible(b.handOver))
 	return nil
 }
 
 // Endpoint returns the advertised address of a listener.
-func (b *Broker) Endpoint(listener string) meta.Endpoint { return b.self.Endpoints[listener] }
+func (b *Broker) Endpoint(listener string) meta.Endpoint { return b.endpoints[listener] }
 
 func (b *Broker) onStop(stop func() error) { b.stops = append(b.stops, stop) }
 
@@ -147,7 +178,7 @@ func infallible(stop func()) func() error {
 	}
 }
 
-// Close answers the requests in progress and leaves all data synced.
+// Close hands its partitions to other brokers, answers the requests in progress and leaves all data synced.
 func (b *Broker) Close() (err error) {
 	b.ready.Store(false)
 	for _, stop := range slices.Backward(b.stops) {

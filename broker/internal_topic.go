@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -30,8 +31,15 @@ func (t internalTopic) Watch() (id uuid.UUID, placements []ledger.Placement, out
 	if topic == nil {
 		return id, nil, outdated
 	}
+	t.logs.Sync()
+	placements = make([]ledger.Placement, len(topic.Partitions))
 	for i, p := range topic.Partitions {
-		placements = append(placements, ledger.Placement{Log: internalLog{t, topic.ID, int32(i)}, Epoch: p.LeaderEpoch})
+		if placements[i].Epoch = ledger.NotLeading; p.Leader == t.cfg.NodeID {
+			placements[i].Epoch = p.LeaderEpoch
+		}
+		if slices.Contains(p.Replicas, t.cfg.NodeID) {
+			placements[i].Log = internalLog{t, topic.ID, int32(i)}
+		}
 	}
 	return topic.ID, placements, outdated
 }
@@ -116,7 +124,7 @@ func (l internalLog) Enlist(ctx context.Context, epoch int32, in ledger.Transact
 	guard := hot.Guard(by)
 	if !guard.Open {
 		partition := txn.Partition{Topic: l.name, Number: l.partition}
-		if err := l.txns.Load().Enlist(ctx, in.ID, txn.Producer(by), []txn.Partition{partition}, in.Implicit)[partition]; err != nil {
+		if err := l.enlist(ctx, in.ID, txn.Producer(by), []txn.Partition{partition}, in.Implicit)[partition]; err != nil {
 			return nil, err
 		}
 	}

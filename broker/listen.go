@@ -5,22 +5,29 @@ import (
 	"fmt"
 	"net"
 
+	"firn/internal/config"
 	"firn/meta"
 )
 
-// listen binds the Kafka listeners by name, and notes what they advertise.
-func (b *Broker) listen() (map[string]net.Listener, error) {
-	b.self = meta.Broker{ID: b.cfg.NodeID, Rack: b.cfg.Rack, Endpoints: map[string]meta.Endpoint{}}
-	listeners := map[string]net.Listener{}
+// listen binds the listeners for clients, unless it has already, and notes what they advertise.
+func (b *Broker) listen() (err error) {
 	for _, l := range b.cfg.Listeners {
-		listener, err := net.Listen("tcp", l.Address)
-		if err != nil {
-			return nil, fmt.Errorf("cannot open the listener %s; free its address or set listeners: %w", l.Name, err)
+		if b.listeners[l.Name] != nil {
+			continue
 		}
-		b.onStop(infallible(func() { _ = listener.Close() })) // the server has closed it if the start got that far
-		listeners[l.Name] = listener
-		b.self.Endpoints[l.Name] = meta.Endpoint{Host: l.AdvertisedHost, Port: cmp.Or(l.AdvertisedPort, int32(listener.Addr().(*net.TCPAddr).Port))}
-		b.logger.Info("listening", "listener", l.Name, "address", listener.Addr())
+		if b.listeners[l.Name], b.endpoints[l.Name], err = b.bind(l); err != nil {
+			return err
+		}
 	}
-	return listeners, nil
+	return nil
+}
+
+func (b *Broker) bind(l config.Listener) (net.Listener, meta.Endpoint, error) {
+	listener, err := net.Listen("tcp", l.Address)
+	if err != nil {
+		return nil, meta.Endpoint{}, fmt.Errorf("cannot open the listener %s; free its address or set listeners: %w", l.Name, err)
+	}
+	b.onStop(infallible(func() { _ = listener.Close() })) // its server has closed it if the start got that far
+	b.logger.Info("listening", "listener", l.Name, "address", listener.Addr())
+	return listener, meta.Endpoint{Host: l.AdvertisedHost, Port: cmp.Or(l.AdvertisedPort, int32(listener.Addr().(*net.TCPAddr).Port))}, nil
 }

@@ -84,7 +84,7 @@ func (m promise) checkRecords(t *testing.T, p *ingest.Partition, when string) {
 	require.GreaterOrEqual(t, p.End(), m.acked, "%s: acknowledged records are lost", when)
 	require.LessOrEqual(t, start, m.dropped, "%s: the first records are lost", when)
 	require.Equal(t, endOf(kept), p.End(), when)
-	require.Equal(t, p.End(), p.HighWatermark(), when)
+	require.Zero(t, p.HighWatermark(), "%s: nothing counts as committed before the partition has a role", when)
 
 	var epochs ingest.Epochs
 	data := stored(t, p)

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,30 +42,26 @@ type Partition struct {
 	writeMu sync.Mutex
 	state   state
 
-	mu        sync.Mutex
-	leading   bool
-	config    config.Topic
-	epochs    Epochs // the log's, and then the current leader's
-	watermark int64
-	synced    int64       // the end of what is durable here
+	// The role and the settings change only under both locks.
+	mu      sync.Mutex
+	leading bool
+	epoch   int32 // of the leader, whether that is this replica or another
+	config  config.Topic
+	epochs  Epochs // the log's, and then this leader's
+	progress
 	unsettled []unsettled // by first offset
 	watchers  map[chan<- struct{}]struct{}
+	listeners map[any]func()
+
+	// Only a leader has these.
+	followers  map[int32]*follower
+	quorum     int
+	epochStart int64
 
 	// durable is the end of the synced prefix. Only journal rounds use it.
 	durable place
 	// unsavedSince is when upkeep first saw data that no checkpoint covers.
 	unsavedSince time.Time
-}
-
-// Lead makes the partition take appends under a leader epoch and a topic's
-// settings. It is called again when either changes.
-func (p *Partition) Lead(epoch int32, cfg config.Topic) {
-	p.writeMu.Lock()
-	defer p.writeMu.Unlock()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.leading, p.config = true, cfg
-	p.epochs = p.state.Epochs.with(epoch, p.End())
 }
 
 // Receipt says where a batch went.
@@ -105,9 +102,10 @@ func (p *Partition) AppendGuarded(b batch.Batch, guard Guard) (Receipt, error) {
 func (p *Partition) AppendOwn(b batch.Batch, guard Guard, epoch int32) (end int64, err error) {
 	p.writeMu.Lock()
 	defer p.writeMu.Unlock()
-	if p.epochs.Current() != epoch {
+	if !p.leading || p.epoch != epoch {
 		return 0, ErrNotLeader
 	}
+	guard.Refusal = cmp.Or(guard.Refusal, p.CanCommit())
 	if b.Size() > p.config.MaxMessageBytes {
 		return 0, fmt.Errorf("%w: it has %d bytes and max.message.bytes is %d", batch.ErrTooLarge, b.Size(), p.config.MaxMessageBytes)
 	}
@@ -149,14 +147,19 @@ const ordinary, essential priority = false, true
 
 // write runs under writeMu, which also keeps the role and settings still.
 func (p *Partition) write(b batch.Batch, now int64, kind priority) error {
-	if !p.leading {
+	if !p.leading || p.store.isolated.Load() {
 		return ErrNotLeader
 	}
+	b.Place(p.End(), p.epoch)
+	return p.put(b, now, kind)
+}
+
+// put adds a batch that has its place to the log, under writeMu.
+func (p *Partition) put(b batch.Batch, now int64, kind priority) error {
 	if !p.store.takeRoom(b.Size(), kind) {
 		return ErrNoRoom
 	}
 	active := p.log.Active()
-	b.Place(active.Info().End, p.epochs.Current())
 	undo := func() {}
 	if b.Transactional() {
 		undo = p.track(b)
@@ -165,10 +168,10 @@ func (p *Partition) write(b batch.Batch, now int64, kind priority) error {
 		undo()
 		return p.storageError(err)
 	}
-	if p.config.SyncBeforeAck || kind == essential {
+	// A lost marker would leave its transaction open for ever, whatever the topic's settings.
+	mustSync := p.config.SyncBeforeAck || kind == essential
+	if p.appended(b.EndOffset(), mustSync); mustSync {
 		p.store.journal.Request((*journalSource)(p))
-	} else {
-		p.advance(b.EndOffset(), 0)
 	}
 	if p.log.Active() != active {
 		signal(p.store.sealed)

@@ -32,6 +32,8 @@ type producer struct {
 	// LastEnded is the offset after the last marker, or 0, and CoordinatorEpoch is that marker's.
 	LastEnded        int64 `json:"last_ended,omitempty"`
 	CoordinatorEpoch int32 `json:"coordinator_epoch,omitempty"`
+	// nextSerial follows that of the last decision which this replica wrote as the leader.
+	nextSerial int64
 }
 
 // onlyExpected reports whether nothing of the producer was ever written. Its
@@ -103,6 +105,9 @@ func (ps producers) apply(b batch.Batch, now int64) (aborted *batch.Abort) {
 		m, ok := b.Marker()
 		if ok && !m.Commit && p.OpenSince != nil {
 			aborted = &batch.Abort{Producer: id, First: *p.OpenSince, Last: b.BaseOffset()}
+		}
+		if p.CoordinatorEpoch != m.CoordinatorEpoch {
+			p.nextSerial = 0
 		}
 		p.OpenSince, p.LastEnded, p.CoordinatorEpoch = nil, b.EndOffset(), m.CoordinatorEpoch
 		return aborted

@@ -113,7 +113,7 @@ func TestProducersAndEpochsOutliveTheirSegmentsButNotTheirTopic(t *testing.T) {
 	require.Equal(t, original, produce(t, p, sent(0, 0)))
 	p, err := n.Recreate(labelOf(1, 0), 100, p.State())
 	require.NoError(t, err)
-	require.EqualValues(t, 100, p.HighWatermark())
+	require.EqualValues(t, 100, p.End())
 
 	n = n.afterPowerCut()
 	p = n.first()

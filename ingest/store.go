@@ -51,6 +51,9 @@ type Store struct {
 	decoder *batch.Decoder
 	room    atomic.Int64
 	sealed  chan struct{}
+	// isolated is set while this node cannot know whether it still leads anything.
+	isolated atomic.Bool
+	caughtUp chan struct{}
 
 	upkeepDue  chan struct{}
 	stopUpkeep context.CancelFunc
@@ -65,7 +68,7 @@ type Store struct {
 func OpenStore(o Options) (*Store, error) {
 	s := &Store{
 		opts: o, decoder: batch.NewDecoder(), open: map[ID]*Partition{},
-		sealed: make(chan struct{}, 1), upkeepDue: make(chan struct{}, 1),
+		sealed: make(chan struct{}, 1), upkeepDue: make(chan struct{}, 1), caughtUp: make(chan struct{}, 1),
 	}
 	s.room.Store(math.MaxInt64)
 	var err error
@@ -131,6 +134,12 @@ func (s *Store) Stored() []Label {
 	return labels
 }
 
+// Has reports whether a partition has a folder.
+func (s *Store) Has(id ID) bool {
+	_, stored, _ := s.lookUp(id)
+	return stored
+}
+
 // Open recovers a partition, or creates it empty if it has no folder. A
 // partition that is open already is returned as it is.
 func (s *Store) Open(label Label) (*Partition, error) { return s.openAt(label, 0, nil) }
@@ -159,15 +168,16 @@ func (s *Store) openAt(label Label, offset int64, saved json.RawMessage) (*Parti
 		s.folders[id] = f
 		s.mu.Unlock()
 	}
-	p = &Partition{id: id, nonce: f.Nonce, store: s, logger: s.opts.Log.With("partition", label.String()), watchers: map[chan<- struct{}]struct{}{}}
+	p = &Partition{id: id, nonce: f.Nonce, store: s, logger: s.opts.Log.With("partition", label.String()), epoch: -1}
+	p.watchers, p.listeners = map[chan<- struct{}]struct{}{}, map[any]func(){}
 	var err error
 	if p.log, err = segment.Open(s.opts.FS, dir, &p.state, p.logger); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrStorage, err)
 	}
-	// All that recovery finds is durable, and there is no other replica to wait for.
+	// All that recovery finds is durable. How much of it is committed shows with the role.
 	active := p.log.Active().Info()
-	p.durable, p.watermark = place{active.Base, active.Size, active.End}, active.End
-	p.synced, p.epochs, p.unsettled = active.End, p.state.Epochs, unsettledOf(p.state.Producers)
+	p.durable, p.progress = place{active.Base, active.Size, active.End}, progress{end: active.End, synced: active.End, held: active.End}
+	p.epochs, p.unsettled = p.state.Epochs, unsettledOf(p.state.Producers)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -26,7 +25,7 @@ var (
 type Guard struct {
 	// Open means that the partition is in the transaction already, so the coordinator need not be asked.
 	Open bool
-	// Refusal is the coordinator's answer. The zero Guard admits no batch either.
+	// Refusal turns away any batch but one that is stored already. The zero Guard admits no transactional one.
 	Refusal error
 
 	taken     bool
@@ -46,12 +45,12 @@ func (p *Partition) Guard(by batch.Producer) Guard {
 
 func (g Guard) admit(b batch.Batch, known *producer) error {
 	switch {
+	case g.Refusal != nil:
+		return g.Refusal
 	case !b.Transactional() && known != nil && known.OpenSince != nil:
 		return ErrInTransaction
 	case !b.Transactional():
 		return nil
-	case g.Refusal != nil:
-		return g.Refusal
 	case !g.taken || known != nil && known.LastEnded != g.lastEnded:
 		return ErrNoTransaction
 	}
@@ -59,11 +58,59 @@ func (g Guard) admit(b batch.Batch, known *producer) error {
 }
 
 // AppendMarker ends a producer's transaction, and returns the offset for
-// AwaitDurable. With bumped, the marker's epoch is one that no batch of the
+// Await. With bumped, the marker's epoch is one that no batch of the
 // transaction has, which tells a marker that arrives late from one that is due.
 func (p *Partition) AppendMarker(m batch.Marker, bumped bool) (end int64, err error) {
 	p.writeMu.Lock()
 	defer p.writeMu.Unlock()
+	return p.appendMarkerLocked(m, bumped)
+}
+
+// Decision identifies what a coordinator's marker is for.
+type Decision struct {
+	Bumped bool
+	// Serial grows with each decision under one coordinator epoch.
+	Serial int64
+	// LeaderEpoch is the partition's, as the coordinator knows it.
+	LeaderEpoch int32
+}
+
+// EndTransaction is AppendMarker for a coordinator, which repeats a marker until
+// it hears that it is committed. A copy that arrives late must not end the next
+// transaction, so each decision is written once under a leader epoch.
+func (p *Partition) EndTransaction(m batch.Marker, d Decision) (end int64, err error) {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	if !p.leading || p.epoch != d.LeaderEpoch {
+		return 0, ErrNotLeader
+	}
+	if known := p.state.Producers[m.ID]; known != nil && known.CoordinatorEpoch == m.CoordinatorEpoch && known.nextSerial > d.Serial {
+		return known.LastEnded, nil
+	}
+	if err := p.CanCommit(); err != nil {
+		return 0, err
+	}
+	if end, err = p.appendMarkerLocked(m, d.Bumped); err == nil {
+		p.state.Producers[m.ID].nextSerial = d.Serial + 1
+	}
+	return end, err
+}
+
+// AbortOpen is AppendMarker for an operator. It ends the open transaction, if there is one, and fences nobody.
+func (p *Partition) AbortOpen(by batch.Producer) (end int64, err error) {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	switch known := p.state.Producers[by.ID]; {
+	case known == nil || known.OpenSince == nil:
+		return 0, nil
+	case known.Epoch != by.Epoch:
+		return 0, fmt.Errorf("%w: producer %d is at epoch %d", ErrProducerEpoch, by.ID, known.Epoch)
+	default:
+		return p.appendMarkerLocked(batch.Marker{Producer: by, CoordinatorEpoch: known.CoordinatorEpoch}, false)
+	}
+}
+
+func (p *Partition) appendMarkerLocked(m batch.Marker, bumped bool) (end int64, err error) {
 	if known := p.state.Producers[m.ID]; known != nil && !known.onlyExpected() {
 		if m.Epoch < known.Epoch || bumped && m.Epoch == known.Epoch && known.OpenSince != nil {
 			return 0, fmt.Errorf("%w: a marker of epoch %d for producer %d, who is at %d", ErrProducerEpoch, m.Epoch, m.ID, known.Epoch)
@@ -78,12 +125,6 @@ func (p *Partition) AppendMarker(m batch.Marker, bumped bool) (end int64, err er
 		return 0, err
 	}
 	return b.EndOffset(), nil
-}
-
-// AwaitDurable is Await for what must outlive a power cut even without
-// sync.before.ack. A lost marker would leave its transaction open for ever.
-func (p *Partition) AwaitDurable(ctx context.Context, offset int64) error {
-	return p.await(ctx, func() bool { return p.watermark >= offset && p.synced >= offset })
 }
 
 // unsettled is a transaction whose outcome consumers may not rely on yet.

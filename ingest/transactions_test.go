@@ -28,7 +28,7 @@ func mark(t *testing.T, p *ingest.Partition, m batch.Marker) {
 	t.Helper()
 	end, err := p.AppendMarker(m, false)
 	require.NoError(t, err)
-	require.NoError(t, p.AwaitDurable(t.Context(), end))
+	require.NoError(t, p.Await(t.Context(), end))
 }
 
 func abortsIn(t *testing.T, p *ingest.Partition, from, until int64) (found [][3]int64) {
@@ -140,7 +140,7 @@ func TestTheLastStableOffsetWaitsForTheMarkerToBeDurable(t *testing.T) {
 		watermark, stable := p.Stable()
 		require.Equal(t, []int64{1, 0}, []int64{watermark, stable})
 		release()
-		require.NoError(t, p.AwaitDurable(t.Context(), end))
+		require.NoError(t, p.Await(t.Context(), end))
 		_, stable = p.Stable()
 		require.Equal(t, end, stable)
 	})

@@ -1,12 +1,26 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"firn/ingest/batch"
 	"firn/ingest/journal"
 )
+
+// progress is how far a log has come, from its end down to what is committed.
+type progress struct {
+	end    int64
+	synced int64
+	// mustSync follows the last batch that counts only once it is synced.
+	mustSync int64
+	// held is the end of what this replica vouches for.
+	held int64
+	// known is a high watermark that another node has reached.
+	known     int64
+	watermark int64
+}
 
 // HighWatermark is the end of the records that consumers may see: those that
 // every in-sync replica has synced or, without sync.before.ack, written.
@@ -16,8 +30,8 @@ func (p *Partition) HighWatermark() int64 {
 	return p.watermark
 }
 
-// Watch sends to wake, without blocking, whenever the high watermark moves or
-// the partition goes out of service.
+// Watch sends to wake, without blocking, whenever the high watermark moves, the
+// role changes or the partition goes out of service.
 func (p *Partition) Watch(wake chan<- struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -31,26 +45,36 @@ func (p *Partition) Unwatch(wake chan<- struct{}) {
 	delete(p.watchers, wake)
 }
 
-// Await returns once the high watermark has reached offset.
-func (p *Partition) Await(ctx context.Context, offset int64) error {
-	return p.await(ctx, func() bool { return p.watermark >= offset })
+// Listen calls notify whenever there may be something to tell another replica.
+// It runs under the partition's lock, so it must only take note.
+func (p *Partition) Listen(key any, notify func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.listeners[key] = notify
 }
 
-// await returns once a condition holds, which it checks under mu.
-func (p *Partition) await(ctx context.Context, condition func() bool) error {
-	holds := func() bool {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		return condition()
-	}
-	if holds() {
+// Unlisten ends a Listen.
+func (p *Partition) Unlisten(key any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.listeners, key)
+}
+
+// Await returns once the high watermark has reached offset. That holds even if
+// another broker has come to lead: a log that loses records is closed and opened
+// as a new Partition, so the offset still belongs to the same record.
+func (p *Partition) Await(ctx context.Context, offset int64) error {
+	if p.HighWatermark() >= offset {
 		return nil
 	}
 	wake := make(chan struct{}, 1)
 	p.Watch(wake)
 	defer p.Unwatch(wake)
-	for !holds() {
-		if err := p.Err(); err != nil {
+	for {
+		err := cmp.Or(p.Err(), p.CanCommit())
+		if p.HighWatermark() >= offset {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		select {
@@ -59,22 +83,64 @@ func (p *Partition) await(ctx context.Context, condition func() bool) error {
 			return ctx.Err()
 		}
 	}
-	return nil
 }
 
-func (p *Partition) advance(watermark, synced int64) {
+// appended notes a batch that is in the log.
+func (p *Partition) appended(end int64, mustSync bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if watermark > p.watermark || synced > p.synced {
-		p.watermark, p.synced = max(p.watermark, watermark), max(p.synced, synced)
-		p.unsettled = slices.DeleteFunc(p.unsettled, func(u unsettled) bool { return u.end <= p.watermark })
-		p.notifyLocked()
+	if p.end = end; mustSync {
+		p.mustSync = end
+	}
+	if p.advanceLocked(); p.leading {
+		p.tellLocked()
+	}
+}
+
+// advanceLocked draws the consequences of a change in the progress or the team.
+func (p *Partition) advanceLocked() {
+	held := max(p.held, p.synced)
+	if p.synced >= p.mustSync {
+		held = max(held, p.end)
+	}
+	committed := p.known
+	if p.leading && !p.shortLocked() {
+		confirmed := held
+		for _, f := range p.followers {
+			if f.inSync || f.joining != "" {
+				confirmed = min(confirmed, f.held)
+			}
+		}
+		committed = max(committed, confirmed)
+	}
+	if held > p.held {
+		if p.held = held; !p.leading {
+			p.tellLocked()
+		}
+	}
+	if committed = min(committed, held); committed > p.watermark {
+		p.watermark = committed
+		p.unsettled = slices.DeleteFunc(p.unsettled, func(u unsettled) bool { return u.end <= committed })
+		if p.wakeLocked(); p.leading {
+			p.tellLocked()
+		}
 	}
 }
 
 func (p *Partition) notifyLocked() {
+	p.wakeLocked()
+	p.tellLocked()
+}
+
+func (p *Partition) wakeLocked() {
 	for wake := range p.watchers {
 		signal(wake)
+	}
+}
+
+func (p *Partition) tellLocked() {
+	for _, notify := range p.listeners {
+		notify()
 	}
 }
 
@@ -109,7 +175,10 @@ func (s *journalSource) Pending() journal.Write {
 			p.fail(err)
 		} else if p.log.Err() == nil {
 			p.durable.pos, p.durable.offset = info.Size, info.End
-			p.advance(info.End, info.End)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.synced = info.End
+			p.advanceLocked()
 		}
 	}
 	return w

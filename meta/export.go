@@ -80,7 +80,8 @@ func (s *Store) Unpublished(at Position) (bool, error) {
 	return false, nil
 }
 
-// MarkPublished records that an export is in the bucket.
+// MarkPublished records that an export is in the bucket. Only the controller may.
 func (s *Store) MarkPublished(ctx context.Context, p Publication) error {
-	return s.lead(ctx, func() error { return s.propose(command{Published: &p}) })
+	_, err := s.commit(ctx, proposal{Command: &command{Published: &p}})
+	return unavailable(err)
 }

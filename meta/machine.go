@@ -34,7 +34,10 @@ type progress struct {
 func commandFormat() envelope.Format  { return envelope.Format{Magic: "FIRNRAFT", Version: 1} }
 func progressFormat() envelope.Format { return envelope.Format{Magic: "FIRNMETA", Version: 1} }
 
-var errOvertaken = errors.New("the metadata changed during the decision")
+var (
+	errOvertaken = errors.New("the metadata changed during the decision")
+	errHalted    = errors.New("the metadata can no longer change on this node")
+)
 
 // machine is the Raft state machine. It decides nothing: it stores edits and
 // keeps the view in step, so every version of Firn applies a log alike.
@@ -99,8 +102,8 @@ func (m *machine) Apply(entry *raft.Log) any {
 	}
 	err := m.apply(entry)
 	if err != nil && !errors.Is(err, errOvertaken) {
-		m.failure = fmt.Errorf("applying metadata entry %d: %w", entry.Index, err)
-		m.logger.Error("the metadata can no longer change; check the disk and restart the broker", "err", m.failure)
+		m.failure = fmt.Errorf("%w: applying entry %d: %w", errHalted, entry.Index, err)
+		m.logger.Error("check the disk and restart the broker", "err", m.failure)
 		return m.failure
 	}
 	return err
@@ -144,6 +147,12 @@ func (m *machine) apply(entry *raft.Log) error {
 	m.applied = entry.Index
 	m.show(next)
 	return nil
+}
+
+func (m *machine) halted() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.failure
 }
 
 func outboxPrefix(at Position) string {

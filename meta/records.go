@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/google/uuid"
+
+	"firn/internal/peer"
 )
 
 // The metadata is a sorted set of keys with JSON values. These are the kinds.
@@ -50,8 +52,25 @@ type Cluster struct {
 type Broker struct {
 	ID   int32  `json:"id"`
 	Rack string `json:"rack,omitempty"`
+	// Directory names its data folder, and Process is new at each start.
+	Directory string `json:"directory,omitempty"`
+	Process   string `json:"process,omitempty"`
+	// Address is that of its controller listener.
+	Address string `json:"address,omitempty"`
+	// Voter says that it asks for a vote.
+	Voter bool `json:"voter,omitempty"`
+	// Fenced means out of service: it leads nothing, is in no ISR, and clients are not told of it.
+	Fenced bool `json:"fenced,omitempty"`
 	// Endpoints are the advertised addresses, by listener name.
 	Endpoints map[string]Endpoint `json:"endpoints"`
+}
+
+// Peer is how other nodes call the broker.
+func (b Broker) Peer() peer.Target {
+	if b.Directory == "" {
+		return peer.Target{ID: peer.ID{Node: NoLeader}}
+	}
+	return peer.Target{ID: peer.ID{Node: b.ID, Directory: b.Directory}}
 }
 
 // Endpoint is an address that clients connect to.
@@ -65,8 +84,10 @@ type Topic struct {
 	ID   uuid.UUID `json:"id"`
 	Name string    `json:"name"`
 	// Configs are the settings that were given for this topic.
-	Configs    map[string]string `json:"configs,omitempty"`
-	Partitions []Partition       `json:"-"`
+	Configs map[string]string `json:"configs,omitempty"`
+	// DefaultReplicas says that it took the default number, which grows as brokers join.
+	DefaultReplicas bool        `json:"default_replicas,omitempty"`
+	Partitions      []Partition `json:"-"`
 }
 
 // The topics in which the coordinators keep their logs.
@@ -80,15 +101,14 @@ func Internal(name string) bool { return name == OffsetsTopic || name == Transac
 
 // Partition is a partition's replicas and the bounds of its log.
 type Partition struct {
-	Replicas    []int32 `json:"replicas"`
-	ISR         []int32 `json:"isr"`
-	Leader      int32   `json:"leader"`
-	LeaderEpoch int32   `json:"leader_epoch"`
+	Replication
 	// Start is the first offset that consumers can read, in any tier.
 	Start int64 `json:"start"`
 	// TieredEnd is the end of the last segment that was committed to the catalog.
 	// The catalog covers all offsets from Start up to it.
 	TieredEnd int64 `json:"tiered_end"`
+	// TieredEpoch is the leader epoch of the record before TieredEnd.
+	TieredEpoch int32 `json:"tiered_epoch,omitempty"`
 	// TieredBytes is the size of the segments in the catalog.
 	TieredBytes int64 `json:"tiered_bytes"`
 	// Horizon lies after every marker, and every tombstone that was its key's last
@@ -133,6 +153,8 @@ type Segment struct {
 	// These are by the broker's clock. Retention uses LastAppend if no record has a timestamp.
 	FirstAppend int64 `json:"first_append"`
 	LastAppend  int64 `json:"last_append"`
+	// LastEpoch is the leader epoch of the last record as it was uploaded, or -1.
+	LastEpoch int32 `json:"last_epoch,omitempty"`
 	// Object is the key of the .log object and of the .index object, less the extension.
 	Object    string `json:"object"`
 	IndexSize int64  `json:"index_size"`
@@ -163,6 +185,12 @@ func (c *Change) PutCluster(cluster Cluster) { c.put(keyCluster, cluster) }
 
 // PutBroker replaces a registration.
 func (c *Change) PutBroker(b Broker) { c.put(fmt.Sprint(prefixBroker, b.ID), b) }
+
+// DropBroker removes a registration.
+func (c *Change) DropBroker(id int32) {
+	key := fmt.Sprint(prefixBroker, id)
+	*c = append(*c, Edit{Key: key, Through: key})
+}
 
 // PutDefaults replaces the dynamic settings of a node or, if node is empty, of the cluster.
 func (c *Change) PutDefaults(node string, configs map[string]string) {

@@ -27,7 +27,7 @@ func newStore(t *testing.T) *store {
 	require.NoError(t, s.open())
 	t.Cleanup(s.close)
 	s.update(func(v *meta.View) (meta.Change, error) {
-		return controller.Register(v, meta.Broker{ID: 1}, "cluster"), nil
+		return controller.Register(v, meta.Broker{ID: 1}, "cluster", nil), nil
 	})
 	return s
 }

@@ -16,9 +16,11 @@ import (
 	"iter"
 	"log/slog"
 	"path/filepath"
+	"sync"
 
 	"github.com/google/uuid"
 
+	"firn/internal/peer"
 	"firn/internal/vfs"
 	"firn/meta/internal/kv"
 	"firn/meta/quorum"
@@ -32,19 +34,33 @@ type Options struct {
 	Dir    string
 	NodeID int32
 	Log    *slog.Logger
+	// Peers is nil for a node that talks to no other. Open starts it.
+	Peers *peer.Network
+	// InCluster means that other nodes may vote. Voters are their configured addresses.
+	InCluster bool
+	Voters    map[int32]string
 }
 
 // Store is this node's copy of the metadata.
 type Store struct {
-	dir     string
-	machine *machine
-	node    *quorum.Node
-	turn    chan struct{} // held while deciding and proposing
+	dir        string
+	machine    *machine
+	node       *quorum.Node
+	peers      *peer.Network
+	introduced sync.Map // addresses by peer.ID, of nodes that have yet to register them
+
+	deciding chan struct{} // held during an Update
+	turn     turn
 }
 
-// Open returns once the view holds every committed change.
+// Open starts this node's Raft. A lone node founds its group if need be, and
+// Open returns once its view holds every committed change. The view of any other
+// may be old until CatchUp has returned.
 func Open(ctx context.Context, o Options) (*Store, error) {
-	s := &Store{dir: o.Dir, machine: &machine{logger: o.Log}, turn: make(chan struct{}, 1)}
+	s := &Store{dir: o.Dir, machine: &machine{logger: o.Log}, peers: o.Peers, deciding: make(chan struct{}, 1), turn: turn{held: make(chan struct{}, 1)}}
+	if s.peers == nil {
+		s.peers = peer.New(peer.Options{Log: o.Log})
+	}
 	raftDir := filepath.Join(o.Dir, "raft")
 	if err := vfs.MkdirAll(vfs.OS{}, raftDir); err != nil {
 		return nil, err
@@ -56,17 +72,68 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.node, err = quorum.Open(quorum.Options{Dir: raftDir, NodeID: o.NodeID, FSM: s.machine, Applied: s.machine.applied, Log: o.Log})
+	s.node, err = quorum.Open(quorum.Options{
+		Dir: raftDir, NodeID: o.NodeID, Lone: !o.InCluster, FSM: s.machine, Applied: s.machine.applied, Log: o.Log, Peers: s.peers,
+		Addresses: func(id peer.ID) []string { return append(s.addresses(id), o.Voters[id.Node]) },
+	})
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	if err = (vfs.OS{}).SyncDir(raftDir); err == nil {
-		err = s.lead(ctx, func() error { return nil })
+	callTurn.Handle(s.peers, s.grantTurn)
+	callPropose.Handle(s.peers, s.commit)
+	if err = (vfs.OS{}).SyncDir(raftDir); err == nil && !o.InCluster {
+		err = s.startAlone(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s *Store) startAlone(ctx context.Context) error {
+	if !s.node.Founded() {
+		if err := s.node.Found(); err != nil {
+			return err
+		}
+	}
+	for _, m := range s.node.Members() {
+		if m.Voter != (m.ID == s.node.Self) {
+			return fmt.Errorf("the data folder belongs to a cluster in which node %d has a say; set controller.quorum.voters as before", m.Node)
+		}
+	}
+	return s.CatchUp(ctx)
+}
+
+func (s *Store) addresses(id peer.ID) (known []string) {
+	if address, ok := s.introduced.Load(id); ok {
+		known = append(known, address.(string))
+	}
+	if b := s.View().Brokers[id.Node]; b.Directory == id.Directory {
+		known = append(known, b.Address)
+	}
+	return known
+}
+
+// Introduce makes a node reachable before it has registered.
+func (s *Store) Introduce(id peer.ID, address string) { s.introduced.Store(id, address) }
+
+// Quorum returns this node's Raft.
+func (s *Store) Quorum() *quorum.Node { return s.node }
+
+// AwaitControl returns once this node is the Raft leader and its view is current.
+// It controls the cluster while its quorum stays in that term.
+func (s *Store) AwaitControl(ctx context.Context) (term uint64, err error) {
+	for ctx.Err() == nil {
+		changed := s.node.Changed()
+		if term, leading := s.node.Term(); leading && s.node.Lead() == nil {
+			return term, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return 0, ctx.Err()
 }
 
 // Close stops Raft and closes the database.
@@ -80,52 +147,6 @@ func (s *Store) Watch() (*View, <-chan struct{}) {
 	s.machine.mu.Lock()
 	defer s.machine.mu.Unlock()
 	return s.View(), s.machine.changed
-}
-
-// Update commits the change that decide derives from the latest view. Decisions
-// take turns, so the catalog too stands still while decide runs.
-func (s *Store) Update(ctx context.Context, decide func(*View) (Change, error)) error {
-	return s.lead(ctx, func() error {
-		v := s.View()
-		change, err := decide(v)
-		if err != nil || len(change) == 0 {
-			return err
-		}
-		return s.propose(command{After: v.Index, Change: change})
-	})
-}
-
-func (s *Store) lead(ctx context.Context, act func() error) error {
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	err := s.node.Lead(ctx)
-	if err == nil {
-		s.machine.mu.Lock()
-		err = s.machine.failure
-		s.machine.mu.Unlock()
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
-	return act()
-}
-
-func (s *Store) propose(c command) error {
-	err := kv.CheckRoom(s.dir)
-	if err == nil {
-		var answer any
-		if answer, err = s.node.Propose(commandFormat().WrapJSON(c)); answer != nil {
-			err = answer.(error)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
-	return nil
 }
 
 // Segments yields, in order, a partition's segments that end after offset.

@@ -90,6 +90,8 @@ func (d draft) apply(e Edit) (err error) {
 	switch {
 	case e.Key == keyCluster:
 		err = json.Unmarshal(e.Value, &d.Cluster)
+	case kind+"/" == prefixBroker && e.Value == nil:
+		maps.DeleteFunc(d.Brokers, func(id int32, _ Broker) bool { return fmt.Sprint(id) == rest })
 	case kind+"/" == prefixBroker:
 		var b Broker
 		err = json.Unmarshal(e.Value, &b)
@@ -143,7 +145,8 @@ func (d draft) applyPartition(key string, value json.RawMessage) error {
 		return fmt.Errorf("partition %s belongs to no topic or leaves a gap", number)
 	}
 	if !d.copied[t] {
-		t = &Topic{t.ID, t.Name, t.Configs, slices.Clone(t.Partitions)}
+		t = new(*t)
+		t.Partitions = slices.Clone(t.Partitions)
 		d.own(t)
 	}
 	var p Partition

@@ -1,6 +1,7 @@
 package tiering
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,11 +41,16 @@ func (s *Store) wrongBucket(format string, args ...any) error {
 // claimAtStart fails only if waiting cannot help. A bucket that has worked
 // before and now refuses is an outage, and local data must stay available.
 func (p *publisher) claimAtStart(ctx context.Context) error {
+	var leading bool
+	if p.term, leading = p.Meta.Quorum().Term(); !leading {
+		p.term = 0
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
 	err := p.claim(ctx)
 	neverWorked := p.Meta.View().Published.Index == 0
-	if errors.Is(err, errWrongBucket) || errors.Is(err, bucket.ErrRefused) && neverWorked {
+	if errors.Is(err, errWrongBucket) && p.inControl() || errors.Is(err, bucket.ErrRefused) && neverWorked {
 		return err
 	}
 	p.warn.of(err, waitingForBucket)
@@ -66,9 +72,75 @@ func (p *publisher) claim(ctx context.Context) error {
 		err = p.checkHistory(ctx, v)
 	}
 	if err == nil {
-		close(p.claimed)
+		p.hasChecked = true
+		p.noteClaim()
 	}
 	return err
+}
+
+func (s *Store) noteClaim() { s.claiming.Do(func() { close(s.claimed) }) }
+
+// InUse reports whether some cluster has claimed a bucket.
+func InUse(ctx context.Context, b bucket.Bucket) (bool, error) {
+	for _, err := range b.List(ctx, claimsPrefix) {
+		return err == nil, err
+	}
+	return false, nil
+}
+
+// CheckBucket refuses the bucket of a node that is not the controller, if it is
+// not the one that the controller has claimed. It passes a bucket that is down.
+func (s *Store) CheckBucket(ctx context.Context) error {
+	if _, leading := s.Meta.Quorum().Term(); leading || s.Meta.View().Published.Index == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	var absent error
+	for {
+		switch err := s.lookForClaim(ctx); {
+		case errors.Is(err, errUnclaimed):
+			absent = s.wrongBucket("does not hold this cluster's claim; check that bucket.endpoint names the same store as on the other nodes")
+		case errors.Is(err, errWrongBucket):
+			return err
+		case ctx.Err() == nil:
+			s.warn.of(err, waitingForBucket)
+			return nil
+		}
+		if !sleep(ctx, firstBackoff) { // the controller may be moving to it right now
+			return absent
+		}
+	}
+}
+
+var errUnclaimed = errors.New("the controller has not claimed the bucket yet")
+
+func (s *Store) lookForClaim(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	self := s.Meta.View().Cluster
+	ours, err := s.readClaims(ctx, self)
+	if err != nil || !ours {
+		return cmp.Or(err, errUnclaimed)
+	}
+	if err = s.checkVersion(ctx, self); err == nil {
+		s.noteClaim()
+	}
+	return err
+}
+
+// findClaim lets a node that is not the controller use the bucket, once the controller has.
+func (s *Store) findClaim(ctx context.Context) {
+	var wait backoff
+	for pause := time.Duration(0); !s.hasClaim() && sleep(ctx, pause); pause = firstBackoff {
+		if _, leading := s.Meta.Quorum().Term(); leading || s.Meta.View().Published.Index == 0 {
+			continue
+		}
+		if err := s.lookForClaim(ctx); err != nil {
+			s.warn.of(err, waitingForBucket)
+			sleep(ctx, wait.next())
+		}
+	}
 }
 
 // checkClaim confirms that the bucket is still this cluster's, at this generation.

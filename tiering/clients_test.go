@@ -71,7 +71,7 @@ func (h *history) seal(records ...batchtest.Record) *history {
 func (h *history) end(producer int64, commit bool) {
 	end, err := h.hot().AppendMarker(batch.Marker{Producer: batch.Producer{ID: producer}, Commit: commit}, false)
 	require.NoError(h.t, err)
-	require.NoError(h.t, h.hot().AwaitDurable(h.t.Context(), end))
+	require.NoError(h.t, h.hot().Await(h.t.Context(), end))
 	for _, r := range h.open[producer] {
 		if commit {
 			h.committed[r.Offset] = r

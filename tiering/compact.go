@@ -2,6 +2,7 @@ package tiering
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -30,19 +31,23 @@ type cleaning struct {
 
 	backoff backoff
 	retryAt time.Time
+
+	// own is a follower's progress with its local files. The metadata has only the leader's.
+	own meta.Compaction
 }
 
 // outline is all, but for the time and the last pass, that decides whether a pass is due.
 type outline struct {
 	config.Topic
 	start, tieredEnd, localEnd int64
+	leading                    bool
 }
 
 // runCompaction compacts one partition at a time, which bounds memory and temporary space.
 func (s *Store) runCompaction(ctx context.Context) {
 	for pause := compactionInterval; sleep(ctx, pause); {
 		pause = compactionInterval
-		for _, l := range s.allLogs() {
+		for _, l := range s.All() {
 			c, started := &l.cleaning, time.Now()
 			if ctx.Err() != nil || started.Before(c.retryAt) {
 				continue
@@ -67,14 +72,17 @@ func (l *Log) compact(ctx context.Context) (ran bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	now, local := outline{s.Topic, s.Start, s.TieredEnd, 0}, s.compactedLocally()
+	now, local := outline{s.Topic, s.Start, s.TieredEnd, 0, s.leading}, s.compactedLocally()
 	if len(local) > 0 {
 		now.localEnd = local[len(local)-1].End
 	}
-	if now == l.cleaning.outline && time.Now().Before(l.cleaning.idleUntil) || s.TieredEnd > s.Start && !l.store.hasClaim() {
+	if now == l.cleaning.outline && time.Now().Before(l.cleaning.idleUntil) || s.TieredEnd > s.Start && !l.store.hasClaim() || !s.leading && len(local) == 0 {
 		return false, nil
 	}
-	r := &rewriter{Log: l, hot: hot, leader: l.leader(hot), before: s.Partition}
+	r := &rewriter{Log: l, hot: hot, leader: l.leader(hot), before: s.Partition, follows: !s.leading}
+	if r.follows {
+		r.leader.Epoch = s.LeaderEpoch // it raises the horizon too, and changes nothing else
+	}
 	situation, err := r.situation(s, local)
 	if err != nil {
 		return false, err
@@ -100,10 +108,16 @@ func (s *Store) hasClaim() bool {
 
 func (r *rewriter) situation(s status, local []segment.Info) (cleaner.Situation, error) {
 	situation := cleaner.Situation{Topic: s.Topic, Limits: r.store.Cleaner, Progress: s.Compaction, Now: s.now}
-	if folder := s.Compaction.Folder; folder != 0 && folder != r.hot.Folder() {
+	end := s.Start
+	if r.follows {
+		situation.Progress, end = r.cleaning.own, s.uploadedEnd()
+		if s.TieredEnd > s.Start {
+			situation.DeleteRetentionMs = math.MaxInt64 / 2 // older values may be in the bucket, which is the leader's
+		}
+	}
+	if folder := situation.Progress.Folder; folder != 0 && folder != r.hot.Folder() {
 		situation.Progress = meta.Compaction{}
 	}
-	end := s.Start
 	add := func(p cleaner.Piece) error {
 		if p.Base > end {
 			return r.missing(end) // a tombstone must not go while older values may hide in a hole
@@ -111,7 +125,7 @@ func (r *rewriter) situation(s status, local []segment.Info) (cleaner.Situation,
 		situation.Pieces, end = append(situation.Pieces, p), p.End
 		return nil
 	}
-	for c, err := range r.catalog(s.Start) {
+	for c, err := range r.catalog(end) {
 		if err == nil && c.End <= s.TieredEnd {
 			info := segment.Info{Base: c.Base, End: c.End, Size: c.Size, FirstAppend: c.FirstAppend, LastAppend: c.LastAppend}
 			err = add(cleaner.Piece{Info: info, Object: c.Object})
@@ -144,7 +158,9 @@ func (r *rewriter) run(ctx context.Context, job *cleaner.Job) error {
 		job.Progress.Folder = r.hot.Folder()
 	}
 	progress, err := job.Run(ctx, r)
-	if err == nil {
+	if err == nil && r.follows {
+		r.cleaning.own = progress
+	} else if err == nil {
 		err = r.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
 			if p, _ := v.Partition(r.leader.Topic, r.leader.Partition); local && p.TieredEnd != r.before.TieredEnd {
 				return nil, nil

@@ -103,7 +103,7 @@ func (s *Store) relieveDisk() {
 	}
 	var uploaded, active []onDisk
 	var blocked []*ingest.Partition
-	for _, l := range s.allLogs() {
+	for _, l := range s.All() {
 		status, hot, err := l.status()
 		if err != nil {
 			continue
@@ -116,7 +116,7 @@ func (s *Store) relieveDisk() {
 				b.seal -= info.Size // it will leave without help
 			}
 		}
-		if status.Tiered && status.stable < status.active().Base {
+		if status.Tiered && status.stable < min(status.active().Base, status.highWatermark) {
 			blocked = append(blocked, hot)
 		}
 		if info := status.active(); status.Tiered && info.Size > 0 {

@@ -1,6 +1,7 @@
 package tiering
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,9 +31,10 @@ type Log struct {
 	label   ingest.Label
 	replica atomic.Pointer[replica]
 
-	// The store's syncMu guards these two.
-	epoch  int32
-	config config.Topic
+	// The store's syncMu guards these three.
+	assumed meta.Partition // as it was when the replica was last given its role
+	config  config.Topic
+	removed bool
 
 	// oldest is the first segment of the catalog as maintenance last saw it, after that many rewrites.
 	oldest   meta.Segment
@@ -59,6 +61,30 @@ func (l *Log) Hot() (*ingest.Partition, error) {
 	}
 	return r.Partition, r.Err()
 }
+
+// Leading is Hot for a partition that this node must lead.
+func (l *Log) Leading() (*ingest.Partition, error) {
+	for synced := false; ; synced = true {
+		p, err := l.State()
+		if err != nil {
+			return nil, err
+		} else if p.Leader != l.store.Config.NodeID {
+			return nil, ingest.ErrNotLeader
+		}
+		hot, err := l.Hot()
+		if err == nil && hot.Leads(p.LeaderEpoch) {
+			return hot, nil
+		} else if synced {
+			return nil, cmp.Or(err, ingest.ErrNotLeader)
+		}
+		l.store.Sync()
+	}
+}
+
+// ID names the partition.
+func (l *Log) ID() ingest.ID { return l.label.ID }
+
+func (l *Log) String() string { return l.label.String() }
 
 // State returns the partition's record in the metadata.
 func (l *Log) State() (meta.Partition, error) {
@@ -138,7 +164,11 @@ func (l *Log) DeleteBefore(ctx context.Context, offset int64) error {
 }
 
 func (l *Log) leader(hot *ingest.Partition) controller.Leader {
-	return controller.Leader{Topic: l.label.Topic, Partition: l.label.Partition, Epoch: hot.Epochs().Current()}
+	epoch, leading := hot.Term()
+	if !leading {
+		epoch = -1 // which every decision refuses
+	}
+	return controller.Leader{Topic: l.label.Topic, Partition: l.label.Partition, Epoch: epoch}
 }
 
 // catalog yields the segments in the bucket that end after offset.

@@ -31,7 +31,7 @@ func (s *Store) maintain(ctx context.Context) {
 	defer tick.Stop()
 	for {
 		started := time.Now()
-		for _, l := range s.allLogs() {
+		for _, l := range s.All() {
 			if ctx.Err() == nil {
 				l.report(l.maintain(ctx), "cannot maintain a partition")
 			}
@@ -64,6 +64,8 @@ func (l *Log) status() (status, *ingest.Partition, error) {
 	}
 	s := status{Topic: hot.Config(), now: time.Now().UnixMilli()}
 	s.highWatermark, s.stable = hot.Stable()
+	_, s.leading = hot.Term()
+	s.leading = s.leading && !errors.Is(hot.CanCommit(), ingest.ErrNotLeader) // cut off, it would only wait for the metadata
 	for _, segment := range hot.Segments() {
 		s.local = append(s.local, segment.Info())
 	}

@@ -3,6 +3,7 @@ package tiering
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"math"
 	"slices"
 
@@ -12,23 +13,50 @@ import (
 	"firn/meta"
 )
 
-// The store's syncMu is held for lead, open and install.
+// The store's syncMu is held for assume, open, install and giveRole.
 
-func (l *Log) lead(epoch int32, cfg config.Topic) {
-	if r := l.replica.Load(); r != nil && r.err == nil && (epoch != l.epoch || cfg != l.config) {
-		r.Lead(epoch, cfg)
+// assume follows a change in the metadata, and reports whether the replica has to be opened.
+func (l *Log) assume(p meta.Partition, cfg config.Topic) (mustOpen bool) {
+	before, r := l.assumed, l.replica.Load()
+	changed := cfg != l.config || p.Quorum() != before.Quorum() || !slices.Equal(p.ISR, before.ISR) || !slices.Equal(p.Replicas, before.Replicas)
+	l.assumed, l.config = p, cfg
+	switch {
+	case r == nil:
+		return true
+	case p.LeaderEpoch != before.LeaderEpoch:
+		return r.err == nil || errors.Is(r.err, errBehind)
+	case r.err == nil && changed:
+		l.giveRole(r.Partition)
 	}
-	l.epoch, l.config = epoch, cfg
+	return false
 }
 
-// open recovers the local replica. One that ends before offsets which the
-// cluster has already used must not give them out again, and one that has lost
-// the markers of uploaded transactions needs them back.
-func (l *Log) open(p meta.Partition) {
+func (l *Log) giveRole(hot *ingest.Partition) {
+	p, self := l.assumed, l.store.Config.NodeID
+	if p.Leader != self {
+		hot.Follow(p.LeaderEpoch, l.config)
+		return
+	}
+	others := func(ids []int32) []int32 {
+		return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return id == self })
+	}
+	hot.LeadTeam(p.LeaderEpoch, l.config, ingest.Team{
+		Followers: others(p.Replicas), InSync: others(p.ISR), Committed: max(p.Start, p.TieredEnd),
+		// A setting that was just raised holds before the controller has recorded it.
+		Quorum: max(p.Quorum(), min(l.config.MinInSync, p.Factor())),
+	})
+}
+
+// open recovers the local replica, unless it is open, and gives it its role. A
+// leader that ends before offsets which the cluster has already used must not give
+// them out again, and one that has lost the markers of uploaded transactions needs them back.
+func (l *Log) open() {
+	p := l.assumed
 	hot, err := l.store.hot.Open(l.label)
-	if err == nil {
-		switch _, stable := hot.Stable(); {
-		case p.TieredEnd > max(p.Start, stable):
+	if err == nil && p.Leader == l.store.Config.NodeID {
+		switch {
+		case p.TieredEnd > p.Start && (lacksUploads(hot, p) || len(openBefore(hot, p.TieredEnd)) > 0):
+			hot.Follow(p.LeaderEpoch, l.config)
 			l.replica.Store(&replica{err: errBehind})
 			return
 		case hot.End() < max(p.Start, p.TieredEnd):
@@ -38,10 +66,33 @@ func (l *Log) open(p meta.Partition) {
 	l.install(hot, err)
 }
 
+// lacksUploads reports whether a log ends before the bucket's, or has other records there.
+func lacksUploads(hot *ingest.Partition, p meta.Partition) bool {
+	last := p.TieredEnd - 1
+	if hot.End() <= last {
+		return true
+	}
+	if hot.Epochs().At(last) == p.TieredEpoch {
+		return false
+	}
+	// The history of epochs can have holes, so only the batch itself is proof.
+	view, err := hot.Find(last)
+	if err != nil {
+		return false
+	}
+	defer view.Close()
+	_, b, err := view.Run().Locate(last)
+	return err == nil && b.BaseOffset() <= last && b.Count() > 0 && p.TieredEpoch >= 0 && b.LeaderEpoch() != p.TieredEpoch
+}
+
+func openBefore(hot *ingest.Partition, offset int64) []ingest.ProducerState {
+	return slices.DeleteFunc(hot.Producers(), func(p ingest.ProducerState) bool { return p.OpenSince < 0 || p.OpenSince >= offset })
+}
+
 func (l *Log) install(hot *ingest.Partition, err error) {
 	if err == nil {
-		hot.Lead(l.epoch, l.config)
-	} else if before := l.replica.Load(); before == nil || before.err.Error() != err.Error() {
+		l.giveRole(hot)
+	} else if before := l.replica.Load(); before == nil || before.err == nil || before.err.Error() != err.Error() {
 		l.store.Logger.Error("the partition is out of service", "partition", l.label, "err", err)
 	}
 	l.replica.Store(&replica{hot, err})
@@ -52,36 +103,42 @@ func (l *Log) skipTo(offset int64, state json.RawMessage) (*ingest.Partition, er
 	return l.store.hot.Recreate(l.label, offset, state)
 }
 
-// catchUp restarts a replica that is behind the bucket, with the leader epochs
-// and producers of the last upload.
-func (l *Log) catchUp(ctx context.Context) error {
+// lastUpload returns the index of the catalog's last segment.
+func (l *Log) lastUpload(ctx context.Context) (meta.Segment, *index, error) {
 	p, err := l.State()
 	if err != nil {
-		return err
+		return meta.Segment{}, nil, err
 	}
 	last, err := l.segmentAt(p.TieredEnd - 1)
+	if err != nil {
+		return last, nil, err
+	}
+	index, err := l.store.loadIndex(ctx, last)
+	return last, index, err
+}
+
+// catchUp restarts a leader that is behind the bucket, with the leader epochs
+// and producers of the last upload.
+func (l *Log) catchUp(ctx context.Context) error {
+	last, index, err := l.lastUpload(ctx)
 	if err != nil {
 		return err
 	}
 	if last.After >= l.store.Meta.View().Published.Index {
 		return errBehind // the local records may not go before the bucket alone can find them
 	}
-	index, err := l.store.loadIndex(ctx, last)
-	if err != nil {
-		return err
-	}
 	l.store.syncMu.Lock()
 	defer l.store.syncMu.Unlock()
-	if _, err := l.State(); err != nil {
-		return err
+	if l.removed || !errors.Is(l.replica.Load().err, errBehind) || l.assumed.TieredEnd != last.End {
+		return nil
 	}
 	hot, err := l.store.hot.Open(l.label)
-	if err == nil && hot.End() < last.End {
+	if err == nil && lacksUploads(hot, l.assumed) {
 		hot, err = l.skipTo(last.End, index.State)
 	}
 	if err == nil {
-		hot.Lead(l.epoch, l.config)
-		if err := endUploaded(ctx, hot, index); err != nil {
+		l.giveRole(hot)
+		if err := endUploaded(hot, index); err != nil {
 			return err
 		}
 	}
@@ -91,16 +148,13 @@ func (l *Log) catchUp(ctx context.Context) error {
 
 // endUploaded writes the markers of the transactions that were open at the end
 // of the last upload. They had ended by the time of it, so no coordinator will.
-func endUploaded(ctx context.Context, hot *ingest.Partition, last *index) error {
+func endUploaded(hot *ingest.Partition, last *index) error {
 	aborted := last.abortsIn(last.End, math.MaxInt64)
-	for _, p := range hot.Producers() {
-		if p.OpenSince < 0 || p.OpenSince >= last.End {
-			continue
-		}
+	for _, p := range openBefore(hot, last.End) {
 		commit := !slices.ContainsFunc(aborted, func(a batch.Abort) bool { return a.Producer == p.ID })
 		if _, err := hot.AppendMarker(batch.Marker{Producer: p.Producer, Commit: commit, CoordinatorEpoch: p.CoordinatorEpoch}, false); err != nil {
 			return err
 		}
 	}
-	return hot.Await(ctx, hot.End())
+	return nil
 }

@@ -21,6 +21,7 @@ type status struct {
 	highWatermark int64
 	stable        int64 // the last stable offset
 	now           int64
+	leading       bool
 }
 
 func (s status) active() segment.Info   { return s.local[len(s.local)-1] }
@@ -53,7 +54,7 @@ func (s status) compactedLocally() (local []segment.Info) {
 func (s status) nextUpload() (segment.Info, bool) {
 	for _, info := range s.sealed() {
 		if info.End > s.uploadedEnd() {
-			return info, s.Tiered && info.End <= s.stable
+			return info, s.leading && s.Tiered && info.End <= s.stable
 		}
 	}
 	return segment.Info{}, false
@@ -63,7 +64,7 @@ func (s status) nextUpload() (segment.Info, bool) {
 // oldest first, and one that is in two tiers counts once.
 func (s status) retainFrom(catalog iter.Seq2[meta.Segment, error]) (start int64, err error) {
 	start = s.Start
-	if s.RetentionMs < 0 && s.RetentionBytes < 0 {
+	if !s.leading || s.RetentionMs < 0 && s.RetentionBytes < 0 {
 		return start, nil
 	}
 	total := s.TieredBytes

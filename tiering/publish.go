@@ -24,16 +24,27 @@ const (
 // publisher keeps a copy of the metadata in the bucket, as a snapshot and deltas.
 type publisher struct {
 	*Store
+	term         uint64 // in which this node is the controller
+	hasChecked   bool   // the bucket, in that term
 	needSnapshot bool
 }
 
-func (p *publisher) run(ctx context.Context) {
-	if !p.hasClaim() {
-		if !p.retry(ctx, waitingForBucket, p.claim) {
-			return
-		}
+// awaitClaim reports false if ctx ended first.
+func (p *publisher) awaitClaim(ctx context.Context) bool {
+	if p.hasChecked {
+		return true
+	}
+	waiting := !p.hasClaim()
+	if !p.retry(ctx, waitingForBucket, p.claim) {
+		return false
+	}
+	if waiting {
 		p.Logger.Info("the bucket is reachable")
 	}
+	return true
+}
+
+func (p *publisher) run(ctx context.Context) {
 	for {
 		v, outdated := p.Meta.Watch()
 		if v.Index > v.Published.Index || p.needSnapshot {

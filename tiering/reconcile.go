@@ -40,31 +40,40 @@ func checkFolders(v *meta.View, labels []ingest.Label, dir string) error {
 	return nil
 }
 
-// Log returns one of this node's partitions.
+// Log returns a partition of which this node has a replica.
 func (s *Store) Log(topic uuid.UUID, partition int32) (*Log, error) {
-	if _, ok := s.Meta.View().Partition(topic, partition); !ok {
-		return nil, controller.ErrUnknownTopic
-	}
-	logs := s.logsOf(topic)
-	if int(partition) >= len(logs) {
-		s.Sync()
-		if logs = s.logsOf(topic); int(partition) >= len(logs) {
+	id := ingest.ID{Topic: topic, Partition: partition}
+	for synced := false; ; synced = true {
+		p, ok := s.Meta.View().Partition(topic, partition)
+		if !ok {
 			return nil, controller.ErrUnknownTopic
 		}
+		s.mu.RLock()
+		l := s.logs[id]
+		s.mu.RUnlock()
+		switch {
+		case !s.holds(p), l == nil && synced:
+			return nil, ingest.ErrNotLeader
+		case l != nil:
+			return l, nil
+		}
+		s.Sync()
 	}
-	return logs[partition], nil
 }
 
-func (s *Store) logsOf(topic uuid.UUID) []*Log {
+func (s *Store) holds(p meta.Partition) bool { return slices.Contains(p.Replicas, s.Config.NodeID) }
+
+// All returns the partitions of which this node has a replica.
+func (s *Store) All() []*Log {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.logs[topic]
+	return slices.Collect(maps.Values(s.logs))
 }
 
-func (s *Store) allLogs() []*Log {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return slices.Concat(slices.Collect(maps.Values(s.logs))...)
+func (s *Store) settings(v *meta.View, t *meta.Topic) config.Topic {
+	cfg := s.Config.Topic(s.Dynamic(v), t.Configs, 1) // a MinInSync that is not set is then no bound
+	cfg.Internal = meta.Internal(t.Name)
+	return cfg
 }
 
 // Dynamic returns the broker settings that were changed at run time.
@@ -104,28 +113,28 @@ func (s *Store) reconcile(thorough bool) {
 	s.synced = v
 	s.removeDeleted(v, thorough) // first, since a new topic may have an old one's name
 
-	dynamic := s.Dynamic(v)
 	thorough = thorough || !maps.EqualFunc(v.Defaults, before.Defaults, maps.Equal)
 	var opens errgroup.Group
 	opens.SetLimit(parallelOpens)
-	grown := map[uuid.UUID][]*Log{}
+	added := map[ingest.ID]*Log{}
 	for t := range v.Topics() {
 		if !thorough && t == before.TopicByID(t.ID) {
 			continue
 		}
-		cfg := s.Config.Topic(dynamic, t.Configs, len(t.Partitions[0].Replicas))
-		logs := slices.Clip(s.logsOf(t.ID))
+		cfg := s.settings(v, t)
 		for i, p := range t.Partitions {
-			if i == len(logs) {
-				id := ingest.ID{Topic: t.ID, Partition: int32(i)}
-				logs = append(logs, &Log{store: s, label: ingest.Label{ID: id, TopicName: t.Name, Cluster: v.Cluster.ID, Created: v.Index}})
-				grown[t.ID] = logs
+			if !s.holds(p) {
+				continue
 			}
-			l := logs[i]
-			l.lead(p.LeaderEpoch, cfg)
-			if r := l.replica.Load(); r == nil || thorough && mayHeal(r.err) {
+			id := ingest.ID{Topic: t.ID, Partition: int32(i)}
+			l := s.logs[id] // only this function changes the map
+			if l == nil {
+				l = &Log{store: s, label: ingest.Label{ID: id, TopicName: t.Name, Cluster: v.Cluster.ID, Created: v.Index}}
+				added[id] = l
+			}
+			if l.assume(p, cfg) || thorough && mayHeal(l.replica.Load().err) {
 				opens.Go(func() error {
-					l.open(p)
+					l.open()
 					return nil
 				})
 			}
@@ -134,21 +143,29 @@ func (s *Store) reconcile(thorough bool) {
 	_ = opens.Wait() // each log keeps its own error
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.Copy(s.logs, grown)
+	maps.Copy(s.logs, added)
 }
 
+// removeDeleted drops the replicas that were deleted or have moved away.
 func (s *Store) removeDeleted(v *meta.View, thorough bool) {
+	gone := func(id ingest.ID) bool {
+		p, _ := v.Partition(id.Topic, id.Partition)
+		return !s.holds(p)
+	}
 	s.mu.Lock()
 	count := len(s.logs)
-	maps.DeleteFunc(s.logs, func(id uuid.UUID, _ []*Log) bool { return v.TopicByID(id) == nil })
+	maps.DeleteFunc(s.logs, func(id ingest.ID, l *Log) bool {
+		l.removed = gone(id)
+		return l.removed
+	})
 	deleted := len(s.logs) < count
 	s.mu.Unlock()
 	if !deleted && !thorough {
 		return
 	}
 	for _, label := range s.hot.Stored() {
-		if v.TopicByID(label.Topic) == nil {
-			s.warn.of(s.hot.Remove(label.ID), "cannot remove the folder of a deleted topic", "partition", label)
+		if gone(label.ID) {
+			s.warn.of(s.hot.Remove(label.ID), "cannot remove the folder of a replica that is no longer here", "partition", label)
 		}
 	}
 }

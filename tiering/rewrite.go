@@ -31,6 +31,8 @@ type rewriter struct {
 	hot    *ingest.Partition
 	leader controller.Leader
 	before meta.Partition // when the pass began
+	// follows means that another node leads, so that only local files are rewritten.
+	follows bool
 }
 
 // indexOf returns the catalog's entry and the index of a piece in the bucket.

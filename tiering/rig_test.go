@@ -107,7 +107,7 @@ func (n *node) start() error {
 	})
 	if err == nil {
 		n.update(func(v *meta.View) (meta.Change, error) {
-			return controller.Register(v, meta.Broker{ID: 1}, n.clusterID), nil
+			return controller.Register(v, meta.Broker{ID: 1}, n.clusterID, nil), nil
 		})
 		err = n.Start(ctx)
 	}

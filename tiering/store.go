@@ -18,7 +18,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/maypok86/otter/v2"
 
 	"firn/cache"
@@ -73,11 +72,15 @@ type Store struct {
 	syncMu sync.Mutex // held by Sync and by whatever else opens or removes partitions
 	synced *meta.View
 	mu     sync.RWMutex
-	logs   map[uuid.UUID][]*Log
+	logs   map[ingest.ID]*Log
 
-	claimed chan struct{} // closed once the bucket is known to be this cluster's
-	due     chan struct{} // asks for a round of maintenance
-	uploads chan *Log
+	// clean says that the last stop was, and started that this run has registered.
+	clean, started bool
+
+	claiming sync.Once
+	claimed  chan struct{} // closed once the bucket is known to be this cluster's
+	due      chan struct{} // asks for a round of maintenance
+	uploads  chan *Log
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -92,7 +95,7 @@ func Open(o Options) (*Store, error) {
 	}
 	s := &Store{
 		Options: o, disk: newDiskPolicy(o.Config, space.Total), warn: warner{logger: o.Logger},
-		lookups: make(chan struct{}, parallelLookups), logs: map[uuid.UUID][]*Log{}, synced: meta.NewView(),
+		lookups: make(chan struct{}, parallelLookups), logs: map[ingest.ID]*Log{}, synced: meta.NewView(),
 		claimed: make(chan struct{}), due: make(chan struct{}, 1), uploads: make(chan *Log, uploadQueue),
 		stop: func() {},
 		indexes: otter.Must(&otter.Options[string, *index]{
@@ -103,7 +106,7 @@ func Open(o Options) (*Store, error) {
 			Executor: func(tidy func()) { tidy() },
 		}),
 	}
-	if err := s.removeScratch(); err != nil {
+	if err := errors.Join(s.removeScratch(), s.takeCleanMark()); err != nil {
 		return nil, err
 	}
 	s.hot, err = ingest.OpenStore(ingest.Options{
@@ -131,6 +134,7 @@ func (s *Store) Start(ctx context.Context) error {
 	if err := publisher.claimAtStart(ctx); err != nil {
 		return err
 	}
+	s.started = true
 	s.reconcile(true)
 	s.measureDisk()
 
@@ -139,8 +143,8 @@ func (s *Store) Start(ctx context.Context) error {
 	s.workers.Go(func() { s.guardDisk(ctx) })
 	s.workers.Go(func() { s.maintain(ctx) })
 	s.workers.Go(func() { s.runCompaction(ctx) })
-	s.workers.Go(func() { publisher.run(ctx) })
-	s.withBucket(ctx, (&sweeper{Store: s}).run)
+	s.workers.Go(func() { s.control(ctx, publisher) })
+	s.workers.Go(func() { s.findClaim(ctx) })
 	for range parallelUploads {
 		s.withBucket(ctx, s.runUploads)
 	}
@@ -162,8 +166,18 @@ func (s *Store) withBucket(ctx context.Context, work func(context.Context)) {
 func (s *Store) Close() error {
 	s.stop()
 	s.workers.Wait()
-	return errors.Join(s.cache.Close(), s.hot.Close())
+	err := errors.Join(s.cache.Close(), s.hot.Close())
+	if err == nil && (s.clean || s.started) {
+		s.leaveCleanMark()
+	}
+	return err
 }
+
+// SetIsolated makes this node's leaders refuse writes, or take them again.
+func (s *Store) SetIsolated(isolated bool) { s.hot.SetIsolated(isolated) }
+
+// CaughtUp receives after a follower outside an ISR has caught up.
+func (s *Store) CaughtUp() <-chan struct{} { return s.hot.CaughtUp() }
 
 // CacheStats reports on the read cache.
 func (s *Store) CacheStats() cache.Stats { return s.cache.Stats() }

@@ -91,6 +91,10 @@ func (l *Log) upload(ctx context.Context) error {
 		return err
 	}
 	entry.FirstAppend, entry.LastAppend = view.FirstAppend, view.LastAppend
+	entry.LastEpoch = -1
+	if _, last, err := view.Run().Locate(view.End - 1); err == nil && last.Count() > 0 {
+		entry.LastEpoch = last.LeaderEpoch()
+	}
 	return l.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
 		if p, ok := v.Partition(leader.Topic, leader.Partition); ok && entry.End <= p.Start {
 			return nil, nil // it expired on the way

@@ -1,6 +1,8 @@
 package kafkaapi
 
 import (
+	"strconv"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -34,6 +36,9 @@ func (c *call) alterAll(alterations []alteration, validateOnly bool) (replies []
 	twice := repeated(alterations, func(a alteration) resource { return a.resource })
 	for _, a := range alterations {
 		err := c.checkResource(a.resource)
+		if a.kind == kmsg.ConfigResourceTypeBroker && c.isBroker(a.name) {
+			err = nil // its settings are in the metadata, which any node can change
+		}
 		if twice[a.resource] {
 			err = refuse(kerr.InvalidRequest, "The request names this resource twice.")
 		}
@@ -43,6 +48,12 @@ func (c *call) alterAll(alterations []alteration, validateOnly bool) (replies []
 		replies = append(replies, kmsg.AlterConfigsResponseResource{ResourceType: a.kind, ResourceName: a.name, ErrorCode: c.code(err), ErrorMessage: message(err)})
 	}
 	return replies
+}
+
+func (c *call) isBroker(name string) bool {
+	id, err := strconv.ParseInt(name, 10, 32)
+	_, registered := c.Meta.View().Brokers[int32(id)]
+	return err == nil && registered && name == strconv.FormatInt(id, 10)
 }
 
 func (a alteration) decide(v *meta.View) (change meta.Change, _ error) {

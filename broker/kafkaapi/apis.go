@@ -24,6 +24,11 @@ func apis() []api {
 		serve(3, (*call).createPartitions),
 		serve(1, (*call).incrementalAlterConfigs),
 		serve(2, (*call).describeCluster),
+		serve(1, (*call).alterPartitionReassignments),
+		serve(0, (*call).listPartitionReassignments),
+		serve(2, (*call).electLeaders),
+		serve(2, (*call).describeQuorum),
+		serve(0, (*call).unregisterBroker),
 
 		serve(9, (*call).joinGroup),
 		serve(5, (*call).syncGroup),
@@ -39,7 +44,7 @@ func apis() []api {
 		serve(0, (*call).offsetDelete),
 		serve(6, (*call).txnOffsetCommit),
 
-		serve(5, (*call).addPartitionsToTxn),
+		serve(3, (*call).addPartitionsToTxn), // later versions are for brokers
 		serve(4, (*call).addOffsetsToTxn),
 		serve(5, (*call).endTxn),
 		serve(2, (*call).writeTxnMarkers),

@@ -2,10 +2,12 @@ package kafkaapi
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/ingest"
 	"firn/meta"
@@ -47,34 +49,64 @@ func (r topicRef) find(v *meta.View) (*meta.Topic, error) {
 // noEpoch is sent by a client that does not know the leader's epoch.
 const noEpoch = -1
 
-// log returns a partition, provided that the client's idea of its leader epoch is right.
-func (c *call) log(topic topicRef, partition, epoch int32) (*tiering.Log, error) {
-	t, err := topic.find(c.Meta.View())
+// replica returns this node's copy of a partition, provided that the client's idea of its leader epoch is right.
+func (c *call) replica(topic topicRef, partition, epoch int32) (*tiering.Log, meta.Partition, error) {
+	v := c.Meta.View()
+	t, err := topic.find(v)
 	if err != nil {
-		return nil, err
+		return nil, meta.Partition{}, err
+	}
+	p, ok := v.Partition(t.ID, partition)
+	switch {
+	case !ok:
+		return nil, p, kerr.UnknownTopicOrPartition
+	case epoch != noEpoch && epoch < p.LeaderEpoch:
+		return nil, p, kerr.FencedLeaderEpoch
+	case epoch > p.LeaderEpoch:
+		return nil, p, kerr.UnknownLeaderEpoch
 	}
 	log, err := c.Logs.Log(t.ID, partition)
-	if err != nil || epoch == noEpoch {
-		return log, err
-	}
-	switch p, err := log.State(); {
-	case err != nil:
-		return nil, err
-	case epoch < p.LeaderEpoch:
-		return nil, kerr.FencedLeaderEpoch
-	case epoch > p.LeaderEpoch:
-		return nil, kerr.UnknownLeaderEpoch
-	}
-	return log, nil
+	return log, p, err
 }
 
-// hot returns the local replica of a partition.
+// log is replica for a partition that this node must lead.
+func (c *call) log(topic topicRef, partition, epoch int32) (*tiering.Log, error) {
+	log, _, err := c.replica(topic, partition, epoch)
+	if err == nil {
+		_, err = log.Leading()
+	}
+	return log, err
+}
+
+// hot returns the local replica of a partition that this node must lead.
 func (c *call) hot(topic topicRef, partition int32) (*ingest.Partition, error) {
-	log, err := c.log(topic, partition, noEpoch)
+	log, _, err := c.replica(topic, partition, noEpoch)
 	if err != nil {
 		return nil, err
 	}
-	return log.Hot()
+	return log.Leading()
+}
+
+// redirect returns the leader for a client that a code sends elsewhere, and adds
+// it to brokers. That spares the client a Metadata request (KIP-951).
+func (c *call) redirect(code int16, topic topicRef, partition int32, brokers *[]kmsg.MetadataResponseBroker) (leader, epoch int32) {
+	if code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code {
+		return meta.NoLeader, noEpoch
+	}
+	v := c.Meta.View()
+	t, err := topic.find(v)
+	if err != nil {
+		return meta.NoLeader, noEpoch
+	}
+	p, ok := v.Partition(t.ID, partition)
+	b, reachable := c.broker(v.Brokers[p.Leader])
+	if !ok || !reachable {
+		return meta.NoLeader, noEpoch
+	}
+	if !slices.ContainsFunc(*brokers, func(other kmsg.MetadataResponseBroker) bool { return other.NodeID == b.NodeID }) {
+		*brokers = append(*brokers, b)
+	}
+	return p.Leader, p.LeaderEpoch
 }
 
 // decide commits a change to the metadata, or with validateOnly drops it. Once it

@@ -1,6 +1,9 @@
 package kafkaapi
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -21,9 +24,12 @@ func (c *call) describeCluster(req *kmsg.DescribeClusterRequest, resp *kmsg.Desc
 		return
 	}
 	v := c.Meta.View()
-	resp.ClusterID, resp.ControllerID = v.Cluster.ID, c.Config.NodeID
-	for _, b := range c.brokers(v) {
-		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
+	resp.ClusterID, resp.ControllerID = v.Cluster.ID, c.controller(c.brokers(v))
+	for _, id := range slices.Sorted(maps.Keys(v.Brokers)) {
+		fenced := v.Brokers[id].Fenced
+		if b, ok := c.broker(v.Brokers[id]); ok && (!fenced || req.IncludeFencedBrokers) {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: id, Host: b.Host, Port: b.Port, Rack: b.Rack, IsFenced: fenced})
+		}
 	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.ClusterAuthorizedOperations = clusterOperations

@@ -65,7 +65,7 @@ func (c *call) configsOf(r resource) ([]config.Entry, error) {
 }
 
 func (c *call) topicConfigs(v *meta.View, t *meta.Topic) []config.Entry {
-	return c.Config.DescribeTopic(c.Logs.Dynamic(v), t.Configs, len(t.Partitions[0].Replicas))
+	return c.Config.DescribeTopic(c.Logs.Dynamic(v), t.Configs, t.Partitions[0].Factor())
 }
 
 func describeEntry(e config.Entry, req *kmsg.DescribeConfigsRequest) kmsg.DescribeConfigsResponseResourceConfig {

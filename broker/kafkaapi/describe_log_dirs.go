@@ -40,7 +40,11 @@ func (c *call) describeLogDirs(req *kmsg.DescribeLogDirsRequest, resp *kmsg.Desc
 }
 
 func (c *call) localSize(t *meta.Topic, partition int32) (size int64, err error) {
-	hot, err := c.hot(topicRef{id: t.ID, byID: true}, partition)
+	log, err := c.Logs.Log(t.ID, partition)
+	if err != nil {
+		return 0, err
+	}
+	hot, err := log.Hot()
 	if err != nil {
 		return 0, err
 	}

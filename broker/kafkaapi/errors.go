@@ -29,6 +29,7 @@ var codes = []struct {
 
 	{tiering.ErrOutOfRange, kerr.OffsetOutOfRange},
 	{ingest.ErrNotLeader, kerr.NotLeaderForPartition},
+	{ingest.ErrTooFewReplicas, kerr.NotEnoughReplicas},
 	{ingest.ErrOutOfOrder, kerr.OutOfOrderSequenceNumber},
 	{ingest.ErrProducerEpoch, kerr.InvalidProducerEpoch},
 	{ingest.ErrNoTransaction, kerr.InvalidTxnState},
@@ -50,6 +51,12 @@ var codes = []struct {
 	{controller.ErrReplicationFactor, kerr.InvalidReplicationFactor},
 	{controller.ErrAssignment, kerr.InvalidReplicaAssignment},
 	{controller.ErrStaleLeader, kerr.NotLeaderForPartition},
+	{controller.ErrElectionNotNeeded, kerr.ElectionNotNeeded},
+	{controller.ErrNoPreferred, kerr.PreferredLeaderNotAvailable},
+	{controller.ErrNoCandidate, kerr.EligibleLeadersNotAvailable},
+	{controller.ErrNotMoving, kerr.NoReassignmentInProgress},
+	{controller.ErrUnknownBroker, kerr.BrokerIDNotRegistered},
+	{controller.ErrBrokerInUse, kerr.InvalidRequest},
 }
 
 // code returns Kafka's code for an error, which is 0 for nil.
@@ -85,7 +92,9 @@ func message(err error) *string {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, ingest.ErrStorage), errors.Is(err, tiering.ErrCold), errors.Is(err, meta.ErrUnavailable):
+	case errors.Is(err, meta.ErrUnavailable):
+		return new("The cluster's metadata cannot be changed just now; most voters must be up. The change may still take effect.")
+	case errors.Is(err, ingest.ErrStorage), errors.Is(err, tiering.ErrCold):
 		return new("The broker's storage cannot answer just now; its log has the cause.") // and paths that are not the client's business
 	}
 	return new(fmt.Sprintf("%.2000s", err))

@@ -2,6 +2,7 @@ package kafkaapi
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -9,6 +10,7 @@ import (
 
 	"firn/ingest"
 	"firn/ingest/batch"
+	"firn/meta"
 	"firn/tiering"
 )
 
@@ -34,6 +36,8 @@ type fetched struct {
 	tiering.Slice
 	log *tiering.Log
 	err error
+	// nearer is set if the consumer should read from a replica in its own rack.
+	nearer *int32
 	// diverging is set if the client has records that this log does not.
 	diverging *kmsg.FetchResponseTopicPartitionDivergingEpoch
 }
@@ -99,7 +103,7 @@ func (f *fetch) read() (ready bool) {
 			total, spans = total+result.Records.Len, spans+1
 		}
 		// A bucket that is down waits its turn, or the client would ask again in a tight loop.
-		ready = ready || result.diverging != nil || result.err != nil && !errors.Is(result.err, tiering.ErrCold)
+		ready = ready || result.diverging != nil || result.nearer != nil || result.err != nil && !errors.Is(result.err, tiering.ErrCold)
 		cutShort = cutShort || result.More
 		f.results[i] = result
 	}
@@ -110,8 +114,23 @@ func (f *fetch) readPartition(p *fetchPartition, want batch.Want) (r fetched) {
 	if f.req.Version < minFetchVersion {
 		return fetched{err: kerr.UnsupportedVersion}
 	}
-	if r.log, r.err = f.log(p.topic, p.Partition, p.CurrentLeaderEpoch); r.err != nil {
+	var state meta.Partition
+	if r.log, state, r.err = f.replica(p.topic, p.Partition, p.CurrentLeaderEpoch); r.err != nil {
 		return r
+	}
+	self := f.Config.NodeID
+	if state.Leader != self && f.req.Version >= 11 && slices.Contains(state.ISR, self) {
+		// A follower may be behind what the consumer has read elsewhere.
+		if r.Slice, r.err = r.log.Read(want, f.wake); errors.Is(r.err, tiering.ErrOutOfRange) && want.From > r.End {
+			r.err = kerr.OffsetNotAvailable
+		}
+		return r
+	}
+	if _, r.err = r.log.Leading(); r.err != nil {
+		return r
+	}
+	if r.nearer = f.nearerReplica(state); r.nearer != nil {
+		want.MaxBytes, want.AtLeastOne = 0, false
 	}
 	if p.LastFetchedEpoch != noEpoch {
 		var hot *ingest.Partition
@@ -131,13 +150,27 @@ func (f *fetch) readPartition(p *fetchPartition, want batch.Want) (r fetched) {
 	return r
 }
 
+// nearerReplica returns a follower in the consumer's rack, unless the leader is there too (KIP-392).
+func (f *fetch) nearerReplica(p meta.Partition) *int32 {
+	if f.req.Rack == "" || f.req.Rack == f.Config.Rack {
+		return nil
+	}
+	brokers := f.Meta.View().Brokers
+	if i := slices.IndexFunc(p.ISR, func(id int32) bool { return brokers[id].Rack == f.req.Rack }); i >= 0 {
+		return &p.ISR[i]
+	}
+	return nil
+}
+
 func (f *fetch) reply(resp *kmsg.FetchResponse) *fetchReply {
 	reply := &fetchReply{FetchResponse: resp}
 	resp.SessionID = f.session.id
 	var topic topicRef
+	var leaders []kmsg.MetadataResponseBroker
 	for i, p := range f.session.partitions {
 		result := f.results[i]
 		out := f.describe(p, result)
+		out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = f.redirect(out.ErrorCode, p.topic, p.Partition, &leaders)
 		if isNews := p.note(out, result.Records.Len > 0); !isNews && f.session.incremental {
 			result.Records.Release()
 			continue
@@ -149,6 +182,9 @@ func (f *fetch) reply(resp *kmsg.FetchResponse) *fetchReply {
 		}
 		last := &resp.Topics[len(resp.Topics)-1]
 		last.Partitions = append(last.Partitions, out)
+	}
+	for i := 0; resp.Version >= 16 && i < len(leaders); i++ {
+		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker(leaders[i]))
 	}
 	return reply
 }
@@ -165,6 +201,9 @@ func (f *fetch) describe(p *fetchPartition, result fetched) kmsg.FetchResponseTo
 		for i, a := range result.Aborts {
 			out.AbortedTransactions[i].ProducerID, out.AbortedTransactions[i].FirstOffset = a.Producer, a.First
 		}
+	}
+	if result.nearer != nil {
+		out.PreferredReadReplica = *result.nearer
 	}
 	if result.diverging != nil {
 		out.DivergingEpoch = *result.diverging

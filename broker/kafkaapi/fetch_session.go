@@ -63,7 +63,7 @@ type fetchPartition struct {
 func (p *fetchPartition) note(reply kmsg.FetchResponseTopicPartition, hasRecords bool) bool {
 	before := p.told
 	p.told, p.served = [3]int64{reply.HighWatermark, reply.LastStableOffset, reply.LogStartOffset}, hasRecords
-	return hasRecords || p.told != before || reply.ErrorCode != 0 || reply.DivergingEpoch.EndOffset >= 0
+	return hasRecords || p.told != before || reply.ErrorCode != 0 || reply.DivergingEpoch.EndOffset >= 0 || reply.PreferredReadReplica >= 0
 }
 
 func newFetchSessions(slots int) *fetchSessions {

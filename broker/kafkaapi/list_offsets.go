@@ -2,6 +2,7 @@ package kafkaapi
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -68,6 +69,9 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 			default:
 				lookups.Go(func() error {
 					found, err := c.findOffset(ctx, topic, p, req.IsolationLevel == readCommitted)
+					if errors.Is(err, kerr.OffsetNotAvailable) && req.Version < 5 {
+						err = kerr.LeaderNotAvailable
+					}
 					if reply.ErrorCode = c.codeFor(err, req.Version >= 2); found != nil {
 						reply.Offset, reply.Timestamp, reply.LeaderEpoch = found.Offset, found.Time, found.LeaderEpoch
 						reply.OldStyleOffsets = []int64{found.Offset}[:max(min(p.MaxNumOffsets, 1), 0)]
@@ -90,6 +94,8 @@ func (c *call) findOffset(ctx context.Context, topic topicRef, p kmsg.ListOffset
 	switch {
 	case err != nil:
 		return nil, err
+	case !hot.Settled() && (p.Timestamp >= timeLatest || p.Timestamp == timeMax):
+		return nil, kerr.OffsetNotAvailable // the answer could be lower than the last leader's
 	case p.Timestamp >= 0:
 		found, err = log.FindTime(ctx, p.Timestamp)
 	case p.Timestamp == timeMax:

@@ -24,13 +24,14 @@ const (
 
 func (c *call) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
 	v := c.Meta.View()
-	resp.ClusterID, resp.ControllerID, resp.Brokers = &v.Cluster.ID, c.Config.NodeID, c.brokers(v)
+	resp.ClusterID, resp.Brokers = &v.Cluster.ID, c.brokers(v)
+	resp.ControllerID = c.controller(resp.Brokers)
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = clusterOperations
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for _, t := range slices.SortedFunc(v.Topics(), func(a, b *meta.Topic) int { return cmp.Compare(a.Name, b.Name) }) {
-			resp.Topics = append(resp.Topics, describeTopic(t, req))
+			resp.Topics = append(resp.Topics, c.describeTopic(v, t, req))
 		}
 		return
 	}
@@ -59,7 +60,7 @@ func (c *call) topicMetadata(ref topicRef, req *kmsg.MetadataRequest) kmsg.Metad
 		t, err = c.autoCreate(ref.name)
 	}
 	if err == nil {
-		return describeTopic(t, req)
+		return c.describeTopic(c.Meta.View(), t, req)
 	}
 	failed := kmsg.NewMetadataResponseTopic()
 	failed.TopicID, failed.ErrorCode = ref.id, c.code(err)
@@ -83,7 +84,7 @@ func (c *call) autoCreate(name string) (*meta.Topic, error) {
 	return controller.Find(c.Meta.View(), name)
 }
 
-func describeTopic(t *meta.Topic, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
+func (c *call) describeTopic(v *meta.View, t *meta.Topic, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID, topic.IsInternal = &t.Name, t.ID, meta.Internal(t.Name)
 	if req.IncludeTopicAuthorizedOperations {
@@ -91,24 +92,52 @@ func describeTopic(t *meta.Topic, req *kmsg.MetadataRequest) kmsg.MetadataRespon
 	}
 	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
 	for i, p := range t.Partitions {
-		topic.Partitions[i] = kmsg.MetadataResponseTopicPartition{
-			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
+		out := &topic.Partitions[i]
+		out.Partition, out.Leader, out.LeaderEpoch, out.Replicas, out.ISR = int32(i), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR
+		for _, id := range p.Replicas {
+			if v.Brokers[id].Fenced {
+				out.OfflineReplicas = append(out.OfflineReplicas, id)
+			}
+		}
+		if _, ok := v.Brokers[p.Leader].Endpoints[c.listener]; !ok {
+			if out.Leader, out.ErrorCode = meta.NoLeader, kerr.LeaderNotAvailable.Code; p.Leader != meta.NoLeader && req.Version >= 6 {
+				out.ErrorCode = kerr.ListenerNotFound.Code
+			}
 		}
 	}
 	return topic
 }
 
-// brokers returns the brokers that have the client's listener, at that listener's addresses.
+// brokers returns those that are in service and have the client's listener.
 func (c *call) brokers(v *meta.View) (brokers []kmsg.MetadataResponseBroker) {
 	for _, id := range slices.Sorted(maps.Keys(v.Brokers)) {
-		b := v.Brokers[id]
-		if at, ok := b.Endpoints[c.listener]; ok {
-			broker := kmsg.MetadataResponseBroker{NodeID: id, Host: at.Host, Port: at.Port}
-			if b.Rack != "" {
-				broker.Rack = &b.Rack
-			}
+		if broker, ok := c.broker(v.Brokers[id]); ok && !v.Brokers[id].Fenced {
 			brokers = append(brokers, broker)
 		}
 	}
 	return brokers
+}
+
+// broker describes a broker by its address on the client's listener, if it has that.
+func (c *call) broker(b meta.Broker) (kmsg.MetadataResponseBroker, bool) {
+	at, ok := b.Endpoints[c.listener]
+	broker := kmsg.MetadataResponseBroker{NodeID: b.ID, Host: at.Host, Port: at.Port}
+	if b.Rack != "" {
+		broker.Rack = &b.Rack
+	}
+	return broker, ok
+}
+
+// controller names a broker for admin requests. Any will do, but one that is stopping.
+func (c *call) controller(brokers []kmsg.MetadataResponseBroker) int32 {
+	leader, _ := c.Meta.Quorum().Leader()
+	for _, id := range []int32{leader.Node, c.Config.NodeID} {
+		if slices.ContainsFunc(brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == id }) {
+			return id
+		}
+	}
+	if len(brokers) > 0 {
+		return brokers[0].NodeID
+	}
+	return -1
 }

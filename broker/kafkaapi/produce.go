@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -24,6 +25,7 @@ type write struct {
 	reply *kmsg.ProduceResponseTopicPartition
 	err   error
 
+	ref   topicRef
 	topic string
 	hot   *ingest.Partition
 	batch batch.Batch // until it is appended
@@ -40,17 +42,17 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 		replies := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: replies}
 		for j, p := range t.Partitions {
-			w := write{reply: &replies[j]}
+			w := write{reply: &replies[j], ref: topicRef{t.Topic, t.TopicID, req.Version >= 13}}
 			w.reply.Default()
 			w.reply.Partition = p.Partition
-			w.err = c.prepare(&w, req, topicRef{t.Topic, t.TopicID, req.Version >= 13}, p.Records)
+			w.err = c.prepare(&w, req, p.Records)
 			writes = append(writes, w)
 		}
 	}
 	c.enlist(req, writes)
 	var failure error
 	for i := range writes {
-		if w := &writes[i]; w.append() != nil {
+		if w := &writes[i]; w.append(req.Acks) != nil {
 			failure = w.err
 		}
 	}
@@ -62,34 +64,51 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 	}
 	acks, timeout := req.Acks, req.TimeoutMillis
 	return func() kmsg.Response {
-		ctx, cancel := c.within(timeout)
-		defer cancel()
+		if acks == acksAll {
+			c.awaitCommits(writes, timeout)
+		}
+		var leaders []kmsg.MetadataResponseBroker
 		for _, w := range writes {
-			if w.err == nil && acks == acksAll && w.hot.HighWatermark() < w.end {
-				c.flush()
-				w.err = w.hot.Await(ctx, w.end)
+			if r := w.reply; w.err != nil { // and no offset, since Java takes one for success
+				r.BaseOffset, r.LogAppendTime = -1, batch.NoTime
+				r.ErrorCode, r.ErrorMessage = c.codeFor(w.err, resp.Version >= 4), message(w.err)
+				if resp.Version >= 10 {
+					r.CurrentLeader.LeaderID, r.CurrentLeader.LeaderEpoch = c.redirect(r.ErrorCode, w.ref, r.Partition, &leaders)
+				}
 			}
-			if w.err != nil { // and no offset, since Java takes one for success
-				w.reply.BaseOffset, w.reply.LogAppendTime = -1, batch.NoTime
-				w.reply.ErrorCode, w.reply.ErrorMessage = c.codeFor(w.err, resp.Version >= 4), message(w.err)
-			}
+		}
+		for _, b := range leaders {
+			resp.Brokers = append(resp.Brokers, kmsg.ProduceResponseBroker(b))
 		}
 		return resp
 	}, nil
 }
 
-func (c *call) prepare(w *write, req *kmsg.ProduceRequest, ref topicRef, records []byte) error {
+func (c *call) awaitCommits(writes []write, timeoutMillis int32) {
+	ctx, cancel := c.within(timeoutMillis)
+	defer cancel()
+	for i := range writes {
+		if w := &writes[i]; w.err == nil && w.hot.HighWatermark() < w.end {
+			c.flush()
+			if w.err = w.hot.Await(ctx, w.end); errors.Is(w.err, ingest.ErrTooFewReplicas) {
+				w.err = kerr.NotEnoughReplicasAfterAppend
+			}
+		}
+	}
+}
+
+func (c *call) prepare(w *write, req *kmsg.ProduceRequest, records []byte) error {
 	if req.Acks < acksAll || req.Acks > acksLeader {
 		return refuse(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d.", req.Acks)
 	}
-	t, err := ref.find(c.Meta.View())
+	t, err := w.ref.find(c.Meta.View())
 	if err != nil {
 		return err
 	}
 	if err := refuseInternal(t.Name, "write to"); err != nil {
 		return err
 	}
-	if w.hot, err = c.hot(ref, w.reply.Partition); err != nil {
+	if w.hot, err = c.hot(w.ref, w.reply.Partition); err != nil {
 		return err
 	}
 	if w.batch, err = batch.Parse(records); err != nil {
@@ -132,7 +151,7 @@ func (c *call) enlist(req *kmsg.ProduceRequest, writes []write) {
 	}
 	ctx, cancel := c.within(req.TimeoutMillis)
 	defer cancel()
-	refusals := c.Txns.Enlist(ctx, *req.TransactionID, txn.Producer(opening[0].batch.Producer()), partitions, req.Version >= 12)
+	refusals := c.Enlist(ctx, *req.TransactionID, txn.Producer(opening[0].batch.Producer()), partitions, req.Version >= 12)
 	for i, w := range opening {
 		w.guard.Refusal = refusalToProduce(refusals[partitions[i]], req.Version)
 	}
@@ -153,8 +172,11 @@ func refusalToProduce(err error, version int16) error {
 	return err
 }
 
-func (w *write) append() error {
+func (w *write) append(acks int16) error {
 	if w.err == nil {
+		if acks == acksAll {
+			w.guard.Refusal = cmp.Or(w.guard.Refusal, w.hot.CanCommit())
+		}
 		var receipt ingest.Receipt
 		receipt, w.err = w.hot.AppendGuarded(w.batch, w.guard)
 		w.reply.BaseOffset, w.reply.LogAppendTime, w.end = receipt.Base, receipt.AppendTime, receipt.End

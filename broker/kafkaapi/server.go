@@ -19,6 +19,7 @@ import (
 
 	"firn/internal/config"
 	"firn/meta"
+	"firn/meta/cluster"
 	"firn/meta/group"
 	"firn/meta/txn"
 	"firn/tiering"
@@ -33,11 +34,14 @@ const (
 
 // Options configure a Server.
 type Options struct {
-	Config *config.Broker
-	Meta   *meta.Store
-	Logs   *tiering.Store
-	Groups *group.Coordinator
-	Txns   *txn.Coordinator
+	Config  *config.Broker
+	Meta    *meta.Store
+	Logs    *tiering.Store
+	Groups  *group.Coordinator
+	Txns    *txn.Coordinator
+	Cluster *cluster.Member
+	// Enlist is Txns.Enlist on whichever node coordinates the id.
+	Enlist func(ctx context.Context, id string, p txn.Producer, partitions []txn.Partition, add bool) map[txn.Partition]error
 	Logger *slog.Logger
 }
 

@@ -282,6 +282,25 @@ func (p *transactor) onPartition() kmsg.DescribeProducersResponseTopicPartitionA
 	return ask[*kmsg.DescribeProducersResponse](p.client, req).Topics[0].Partitions[0].ActiveProducers[0]
 }
 
+func (p *transactor) marker(epoch int16, commit bool) int16 {
+	req := &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
+		ProducerID: p.id, ProducerEpoch: epoch, Committed: commit, CoordinatorEpoch: 1000,
+		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: p.to.name, Partitions: []int32{0}}},
+	}}}
+	return ask[*kmsg.WriteTxnMarkersResponse](p.client, req).Markers[0].Topics[0].Partitions[0].ErrorCode
+}
+
+func TestAClientCannotPoseAsACoordinator(t *testing.T) {
+	t.Parallel()
+	p := startFirn(t).dial().newTransactor()
+	p.begin("a")
+	is(t, kerr.ClusterAuthorizationFailed, p.marker(p.epoch, true))
+	is(t, kerr.InvalidProducerEpoch, p.marker(p.epoch+1, false))
+	is(t, nil, p.marker(p.epoch, false))
+	is(t, nil, p.finish(4, false))
+	p.awaitState("CompleteAbort") // the coordinator has not been fenced
+}
+
 func TestAnOperatorFindsAndAbortsATransaction(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *client) {
 		p := c.newTransactor()
@@ -305,16 +324,9 @@ func TestAnOperatorFindsAndAbortsATransaction(t *testing.T) {
 		require.Empty(t, list(p.name, "Empty").TransactionStates)
 		is(t, kerr.InvalidRegularExpression, list("(").ErrorCode)
 
-		abort := func(epoch int16, coordinator int32) int16 {
-			req := &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
-				ProducerID: p.id, ProducerEpoch: epoch, CoordinatorEpoch: coordinator,
-				Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: p.to.name, Partitions: []int32{0}}},
-			}}}
-			return ask[*kmsg.WriteTxnMarkersResponse](c, req).Markers[0].Topics[0].Partitions[0].ErrorCode
-		}
-		is(t, nil, abort(1, 5))
-		is(t, kerr.InvalidProducerEpoch, abort(0, 5))
-		is(t, kerr.TransactionCoordinatorFenced, abort(1, 4))
+		abort := func(epoch int16) int16 { return p.marker(epoch, false) }
+		is(t, kerr.InvalidProducerEpoch, abort(-1))
+		is(t, nil, abort(p.epoch))
 		p.requireAborted(0, 0)
 		require.EqualValues(t, -1, p.onPartition().CurrentTxnStartOffset)
 	})

@@ -3,12 +3,14 @@ package kafkaapi
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/ingest/batch"
 )
 
-// writeTxnMarkers is how an operator ends a transaction that no coordinator knows of.
+// writeTxnMarkers is how an operator aborts a transaction that no coordinator
+// knows of. Coordinators do not use it, so it neither commits nor raises an epoch.
 func (c *call) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest, resp *kmsg.WriteTxnMarkersResponse) {
 	ctx, cancel := c.within(0)
 	defer cancel()
@@ -27,14 +29,16 @@ func (c *call) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest, resp *kmsg.Writ
 }
 
 func (c *call) writeMarker(ctx context.Context, m kmsg.WriteTxnMarkersRequestMarker, topic string, partition int32) error {
+	if m.Committed {
+		return kerr.ClusterAuthorizationFailed
+	}
 	hot, err := c.hot(topicRef{name: topic}, partition)
 	if err != nil {
 		return err
 	}
-	marker := batch.Marker{Producer: batch.Producer{ID: m.ProducerID, Epoch: m.ProducerEpoch}, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}
-	end, err := hot.AppendMarker(marker, m.TransactionVersion >= 2)
+	end, err := hot.AbortOpen(batch.Producer{ID: m.ProducerID, Epoch: m.ProducerEpoch})
 	if err != nil {
 		return err
 	}
-	return hot.AwaitDurable(ctx, end)
+	return hot.Await(ctx, end)
 }

@@ -128,6 +128,16 @@ func (b Batch) Follows(end int64, gaps bool) error {
 	return nil
 }
 
+// First returns the whole, undamaged batch at the start of data.
+func First(data []byte) (Batch, error) {
+	b := Batch(data)
+	if len(b) < HeaderSize || b[atMagic] != magic || b.Size() < HeaderSize || b.Size() > int64(len(b)) {
+		return nil, fmt.Errorf("%w: %d bytes do not start with a batch", ErrCorrupt, len(b))
+	}
+	b = b[:b.Size()]
+	return b, b.Verify()
+}
+
 // Intact reports whether data is whole, undamaged batches with rising offsets, none below from.
 func Intact(data []byte, from int64) bool {
 	for len(data) >= HeaderSize {

@@ -2,6 +2,8 @@ package segment
 
 import (
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"firn/ingest/batch"
@@ -36,6 +38,28 @@ func (s *Segment) load(c checkpoint) {
 func (v *View) Closing() (json.RawMessage, error) {
 	c, err := v.segment.readCheckpoint()
 	return c.Closing, err
+}
+
+// Opening returns the owner's state at the start of the segment, or nil if none was kept.
+func (v *View) Opening() (json.RawMessage, error) {
+	c, err := v.segment.readCheckpoint()
+	if errors.Is(err, fs.ErrNotExist) || string(c.Opening) == "null" {
+		return nil, nil
+	}
+	return c.Opening, err
+}
+
+// allowGaps makes recovery expect gaps in an empty segment.
+func (s *Segment) allowGaps() error {
+	info := s.Info()
+	info.Gaps = true
+	if err := s.save(info, s.opening); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.info.Gaps = true
+	return nil
 }
 
 // save writes a checkpoint of info, which is the segment now or at an earlier

@@ -109,16 +109,23 @@ func (l *Log) check(err error) error {
 	return err
 }
 
-// Append adds a batch whose base offset is the log's end, first starting a new
-// segment if the active one would outgrow segmentBytes. It does not sync. After
-// an error the batch is not in the log.
+// Append adds a batch that begins at the log's end or, if it comes from a
+// compacted log, after it. It first starts a new segment if the active one would
+// outgrow segmentBytes. It does not sync. After an error the batch is not in the log.
 func (l *Log) Append(b batch.Batch, segmentBytes, now int64) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	if l.rolling || l.Active().Info().Size+b.Size() > segmentBytes || len(l.Active().abortList()) >= maxAborts {
+	info := l.Active().Info()
+	gap := b.BaseOffset() > info.End
+	if l.rolling || info.Size+b.Size() > segmentBytes || len(l.Active().abortList()) >= maxAborts || gap && !info.Gaps {
 		if err := l.Roll(); err != nil {
 			return err
+		}
+	}
+	if active := l.Active(); gap && !active.Info().Gaps {
+		if err := active.allowGaps(); err != nil {
+			return l.check(err)
 		}
 	}
 	return l.check(l.Active().append(b, l.state, now))

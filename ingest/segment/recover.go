@@ -209,6 +209,7 @@ func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoi
 		return c, &DamageError{s.stem + extLog, fmt.Errorf("it has %d of the %d bytes that were synced", file.Size, vouched)}
 	}
 	if r.lacksIndex(s, c) {
+		s.info.Gaps = c.Gaps
 		c = checkpoint{Info: s.info, Opening: c.Opening, Closing: c.Opening}
 	}
 	s.load(c)
@@ -248,7 +249,7 @@ func (r *recovery) scan(s *Segment, file vfs.Info, vouched int64) error {
 	for err == nil && scanner.Next() {
 		var b batch.Batch
 		if b, err = scanner.Batch(); err == nil {
-			err = b.Follows(s.info.End, false)
+			err = b.Follows(s.info.End, s.info.Gaps)
 		}
 		if err == nil {
 			s.extend(b, r.log.state.Apply(b, appended), appended)

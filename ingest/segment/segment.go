@@ -24,6 +24,8 @@ type Info struct {
 	// FirstAppend and LastAppend are by the broker's clock, in Unix milliseconds.
 	FirstAppend int64 `json:"first_append"`
 	LastAppend  int64 `json:"last_append"`
+	// Gaps says that the batches were copied from a compacted log, and may skip offsets.
+	Gaps bool `json:"gaps,omitempty"`
 }
 
 // Segment is one .log file with its indexes. The file is open only while it is
@@ -95,8 +97,8 @@ func (v *View) Close() { v.segment.release() }
 // Path is the path of the .log file.
 func (v *View) Path() string { return v.segment.stem + extLog }
 
-// Rewritten reports whether compaction made the segment, so that its offsets may have gaps.
-func (v *View) Rewritten() bool { return v.segment.name.rewritten() }
+// Rewritten reports whether the batches have been through compaction, so that their offsets may have gaps.
+func (v *View) Rewritten() bool { return v.segment.name.rewritten() || v.Gaps }
 
 // Run returns the batches for searching.
 func (v *View) Run() batch.Run {

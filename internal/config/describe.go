@@ -92,6 +92,11 @@ func describe(s *setting, name string, layers []layer, def *string) Entry {
 	if def != nil {
 		e.Synonyms = append(e.Synonyms, Synonym{s.broker, def, kmsg.ConfigSourceDefaultConfig})
 	}
+	if e.Sensitive = s.secret; s.secret {
+		for i := range e.Synonyms {
+			e.Synonyms[i].Value = nil
+		}
+	}
 	if len(e.Synonyms) > 0 {
 		e.Value, e.Source = e.Synonyms[0].Value, e.Synonyms[0].Source
 	}

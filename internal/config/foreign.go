@@ -64,6 +64,9 @@ func ignored(key string) bool {
 }
 
 func refusalOf(key string) (refusal, bool) {
+	if brokerSettings[key] != nil {
+		return refusal{}, false
+	}
 	for _, r := range refusals {
 		for _, name := range r.names {
 			if key == name || strings.HasSuffix(name, ".") && strings.HasPrefix(key, name) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// A Listener is a plaintext port for clients.
+// A Listener is a port to accept connections on.
 type Listener struct {
 	Name string
 	// Address is for net.Listen. Its port may be 0.
@@ -83,8 +83,8 @@ func find(all []endpoint, name string) (endpoint, bool) {
 	return endpoint{}, false
 }
 
-func (l *loader) listeners() []Listener {
-	bound, advertised := l.endpoints("listeners"), l.endpoints("advertised.listeners")
+// listeners returns those for clients.
+func (l *loader) listeners(bound, advertised []endpoint) []Listener {
 	if !l.valid("listeners", "advertised.listeners", "listener.security.protocol.map", "controller.listener.names") {
 		return nil
 	}
@@ -95,12 +95,11 @@ func (l *loader) listeners() []Listener {
 	}
 	var out []Listener
 	for i, e := range bound {
-		l.checkPlaintext(e)
+		l.checkProtocol(e)
 		if e.port != 0 && slices.ContainsFunc(bound[:i], func(o endpoint) bool { return o.address() == e.address() }) {
 			l.refuse("listeners", "%s is used twice; give each listener its own port", e.address())
 		}
 		if l.isController(e) {
-			l.note("listener %s is not opened: a cluster of one has no traffic between nodes", e.name)
 			continue
 		}
 		public, ok := find(advertised, e.name)
@@ -113,7 +112,6 @@ func (l *loader) listeners() []Listener {
 	if len(out) == 0 {
 		l.refuse("listeners", "has no listener for clients; add one such as PLAINTEXT://127.0.0.1:9092")
 	}
-	l.checkBootstrapServers(slices.Concat(bound, advertised))
 	return out
 }
 
@@ -121,7 +119,7 @@ func (l *loader) isController(e endpoint) bool {
 	return slices.Contains(items(strings.ToUpper(l.text("controller.listener.names"))), e.name)
 }
 
-func (l *loader) checkPlaintext(e endpoint) {
+func (l *loader) protocol(e endpoint) string {
 	protocol := e.name
 	if l.isController(e) {
 		protocol = "PLAINTEXT"
@@ -131,9 +129,13 @@ func (l *loader) checkPlaintext(e endpoint) {
 			protocol = strings.TrimSpace(mapped)
 		}
 	}
-	switch protocol {
-	case "PLAINTEXT":
-	case "SSL", "SASL_SSL", "SASL_PLAINTEXT":
+	return protocol
+}
+
+func (l *loader) checkProtocol(e endpoint) {
+	switch protocol := l.protocol(e); {
+	case protocol == "PLAINTEXT", protocol == "SSL" && l.isController(e):
+	case slices.Contains([]string{"SSL", "SASL_SSL", "SASL_PLAINTEXT"}, protocol):
 		l.refuse("listeners", "%s uses %s, and TLS and SASL are not supported yet; use PLAINTEXT on a network that you trust", e.name, protocol)
 	default:
 		l.refuse("listeners", "%s has no known protocol; name it PLAINTEXT, or put %[1]s:PLAINTEXT in listener.security.protocol.map", e.name)

@@ -30,6 +30,7 @@ type Broker struct {
 	FetchSessions  int
 	ProducerExpiry time.Duration
 
+	Cluster      Cluster
 	Groups       Groups
 	Transactions Transactions
 
@@ -106,8 +107,8 @@ func (l *loader) resolve(s *setting) {
 	switch {
 	case err == nil:
 		l.values[s.broker] = text
-	case strings.HasPrefix(s.broker, "bucket.") && strings.ContainsAny(best.text, "@?"):
-		l.reject(best, "%v", err) // The URL may hold a secret.
+	case s.secret, strings.HasPrefix(s.broker, "bucket.") && strings.ContainsAny(best.text, "@?"):
+		l.reject(best, "%v", err) // A URL may hold a secret too.
 	default:
 		l.reject(best, "invalid value %.200q: %v", best.text, err)
 	}
@@ -136,8 +137,11 @@ func (l *loader) broker() *Broker {
 	_ = b.LogLevel.UnmarshalText([]byte(l.text("logger.level"))) // The table admits only slog's names.
 	b.Groups, b.Transactions = l.groups(), l.transactions()
 	b.Bucket = l.bucket(b.LogDir)
-	b.Listeners = l.listeners()
-	l.checkClusterOfOne()
+	bound, advertised := l.endpoints("listeners"), l.endpoints("advertised.listeners")
+	b.Listeners, b.Cluster = l.listeners(bound, advertised), l.cluster(bound, advertised)
+	if !b.Cluster.Lone && l.text("bucket.url") == "" && l.valid("bucket.url", "node.id") {
+		l.refuse("bucket.url", "the nodes of a cluster share one bucket; set it to s3://name/prefix, or to a folder that all of them mount")
+	}
 	l.noteRetention(b.Topic(Dynamic{}, nil, 1))
 	b.Notes = l.notes
 	return b

@@ -38,6 +38,7 @@ func TestNoSettingsGiveAWorkingBroker(t *testing.T) {
 		ProducerExpiry: 24 * time.Hour,
 		Bucket:         Bucket{URL: b.Bucket.URL, UploadTimeout: 10 * time.Minute, DeleteDelay: 30 * time.Minute},
 		CacheBytes:     -1, ReserveBytes: -1, HTTPListener: "127.0.0.1:9080", LogLevel: slog.LevelInfo,
+		Cluster: Cluster{Voter: true, Lone: true, SessionTimeout: 3 * time.Second, ReplicaLag: 10 * time.Second, RebalanceAfter: 5 * time.Second},
 		Groups: Groups{
 			Topic: internal, CleanupInterval: 10 * time.Minute, MaxMetadataBytes: 4096,
 			InitialDelay: 3 * time.Second, MinSession: 6 * time.Second, MaxSession: 30 * time.Minute, MaxSize: 1<<31 - 1,
@@ -61,7 +62,8 @@ func TestStockKafkaFileLoads(t *testing.T) {
 	require.Equal(t, []Listener{{"PLAINTEXT", ":9092", "localhost", 9092}}, b.Listeners)
 	require.Len(t, b.Notes, 3)
 	require.Contains(t, b.Notes[0], "num.io.threads")
-	require.Contains(t, b.Notes[1], "CONTROLLER is not opened")
+	require.Contains(t, b.Notes[1], "CONTROLLER is bound to loopback only")
+	require.Equal(t, "127.0.0.1:9093", b.Cluster.Listener.Address)
 	require.Contains(t, b.Notes[2], "log.retention.hours (testdata/kafka4.properties:25): records older than 168h")
 }
 
@@ -150,8 +152,6 @@ func TestEachMistakeGetsOneMessageThatSaysWhatToDo(t *testing.T) {
 		"advertised.listeners=OUT://a:1":                                  "not one of the listeners",
 		"advertised.listeners=PLAINTEXT://[::]:1":                         "cannot be told",
 		"process.roles=controller":                                        "broker,controller",
-		"controller.quorum.voters=1@a:9093,2@b:9093":                      "2@b:9093 is not this node",
-		"controller.quorum.bootstrap.servers=elsewhere:9093":              "several nodes",
 		"zookeeper.connect=zk:2181":                                       "empty log.dirs",
 		"authorizer.class.name=x":                                         "ACLs",
 		"max.connections.per.ip=10":                                       "connection limits",

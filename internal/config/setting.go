@@ -16,7 +16,9 @@ type setting struct {
 	kafka string
 	// inert marks a setting that is checked and kept but makes no difference in Firn.
 	inert bool
-	doc   string
+	// secret marks a value that is never shown.
+	secret bool
+	doc    string
 }
 
 // An alias is another name for a broker setting.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,7 +15,7 @@ const (
 	listenerPattern = `[\w-]+://` + hostPortPattern
 
 	noRecompression = "Concerns recompression; batches are stored as sent."
-	noThrottling    = "Concerns moving replicas, and a cluster of one moves none."
+	noThrottling    = "Moves are not throttled: they copy only what is not in the bucket."
 )
 
 // table defines every setting, in the order of the docs.
@@ -51,13 +52,31 @@ var table = []*setting{
 
 	// The cluster.
 	{broker: "process.roles", kind: listOf(oneOf("broker", "controller")), def: "broker,controller",
-		doc: "Must include broker: every node serves clients."},
+		doc: "Must include broker: every node serves clients. A voter needs controller too."},
 	{broker: "controller.listener.names", kind: listOf(shaped("NAME", `[\w-]+`)), def: "CONTROLLER",
-		doc: "Listeners for traffic between nodes. A cluster of one has none, so they are not opened."},
+		doc: "The listener that carries all traffic between nodes."},
 	{broker: "controller.quorum.voters", kind: listOf(shaped("id@host:port", `\d+@`+hostPortPattern)), unset: "a cluster of one",
-		doc: "May name only this node."},
-	{broker: "controller.quorum.bootstrap.servers", kind: listOf(shaped("host:port", hostPortPattern)), unset: "a cluster of one",
-		doc: "May name only this node."},
+		doc: "The voters and their controller listeners. A node that finds its own id here asks for a vote; any other joins without one."},
+	{broker: "controller.quorum.bootstrap.servers", kind: listOf(shaped("host:port", hostPortPattern)), unset: "none",
+		doc: "Controller listeners through which to join an existing cluster."},
+	{broker: "cluster.secret", kind: secretText(), unset: "none", secret: true,
+		doc: "Authenticates and encrypts traffic between nodes. The same on all of them."},
+	{broker: keyStoreSetting, kind: freeText(), unset: "none",
+		doc: "In place of cluster.secret, mutual TLS: a PEM file with this node's certificate and unencrypted key."},
+	{broker: trustStoreSetting, kind: freeText(), unset: "none",
+		doc: "A PEM file with the authorities that sign nodes, and nothing else."},
+	{broker: "listener.name.controller.ssl.keystore.type", aliases: []alias{{name: "listener.name.controller.ssl.truststore.type"}}, kind: oneOf("PEM"), def: "PEM", kafka: "JKS",
+		doc: "The format of those two files."},
+	{broker: "listener.name.controller.ssl.client.auth", kind: oneOf("required"), def: "required", kafka: "none",
+		doc: "Every node must show its certificate."},
+	{broker: "broker.session.timeout.ms", kind: int32From(1000), def: "3000", kafka: "9000",
+		doc: "How long a broker may be silent before it is fenced. One whose port is closed is fenced at once."},
+	{broker: "replica.lag.time.max.ms", kind: int32From(1000), def: "10000", kafka: "30000",
+		doc: "How long a follower may be behind before it leaves the in-sync replicas."},
+	{broker: "auto.leader.rebalance.enable", kind: boolean(), def: "true",
+		doc: "Gives each partition back to its first replica."},
+	{broker: "leader.imbalance.check.interval.seconds", kind: int32From(1), def: "5", kafka: "300",
+		doc: "How long a broker must have been in service before that."},
 
 	// Topics and producers.
 	{broker: "num.partitions", kind: int32From(1), def: "1",
@@ -166,6 +185,8 @@ var table = []*setting{
 		doc: "Any value below the default turns sync.before.ack on."},
 	{topic: "min.insync.replicas", broker: "min.insync.replicas", kind: int32From(1), unset: "a majority of the topic's replicas", kafka: "1",
 		doc: "The fewest replicas that must hold a batch before acks=all is answered."},
+	{topic: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", kind: boolean(), def: "false",
+		doc: "Elects the best replica that is up even if one that is down has more. Acknowledged records can be lost."},
 	{topic: "max.message.bytes", broker: "message.max.bytes", kind: size(int32From(0)), def: "1048588",
 		doc: "The largest batch that is accepted, as sent."},
 	{topic: "message.timestamp.type", broker: "log.message.timestamp.type", kind: oneOf("CreateTime", "LogAppendTime"), def: "CreateTime",
@@ -205,8 +226,6 @@ var table = []*setting{
 		doc: "Reads in progress survive a segment's deletion without a delay."},
 	{inert: true, topic: "remote.copy.lag.bytes", broker: "log.remote.copy.lag.bytes", kind: size(int64From(-1)), def: "-1",
 		doc: "Never delays an upload while remote.copy.lag.ms is 0."},
-	{inert: true, topic: "unclean.leader.election.enable", broker: "unclean.leader.election.enable", kind: boolean(), def: "false",
-		doc: "A cluster of one has no other replica to elect."},
 	{inert: true, topic: "leader.replication.throttled.replicas", kind: throttledReplicas(), doc: noThrottling},
 	{inert: true, topic: "follower.replication.throttled.replicas", kind: throttledReplicas(), doc: noThrottling},
 	{inert: true, topic: "errors.deadletterqueue.group.enable", kind: boolean(), def: "false",
@@ -216,3 +235,15 @@ var table = []*setting{
 func throttledReplicas() kind { return listOf(shaped("partition:broker", `\d+:\d+|\*`)) }
 
 func replicas() kind { return integer(kmsg.ConfigTypeInt, 1, math.MaxInt16).orMinusOne() }
+
+func secretText() kind {
+	k := freeText()
+	k.typ, k.accepts = kmsg.ConfigTypePassword, fmt.Sprintf("at least %d characters", minSecretLength)
+	k.parse = func(text string) (string, error) {
+		if text != "" && len(text) < minSecretLength {
+			return "", fmt.Errorf("must have at least %d characters; make one with: openssl rand -hex 24", minSecretLength)
+		}
+		return text, nil
+	}
+	return k
+}

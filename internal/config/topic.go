@@ -35,6 +35,10 @@ type Topic struct {
 	// Tiered says whether sealed segments are uploaded.
 	Tiered        bool
 	SyncBeforeAck bool
+	// Internal is not a setting. It marks a coordinator's topic, which may use the disk's reserve.
+	Internal bool
+	// UncleanElection lets a replica lead that may lack committed records.
+	UncleanElection bool
 	// MinInSync is as configured, so it can exceed the number of replicas.
 	MinInSync int
 }
@@ -75,6 +79,7 @@ func (b *Broker) Topic(dyn Dynamic, overrides map[string]string, replicas int) T
 		MinInSync:     int(num("min.insync.replicas")),
 	}
 	t.MinDirtyRatio, _ = strconv.ParseFloat(text("min.cleanable.dirty.ratio"), 64) // It has been checked.
+	t.UncleanElection = text("unclean.leader.election.enable") == "true"
 	const followTotal = -2
 	if t.LocalRetentionMs == followTotal {
 		t.LocalRetentionMs = t.RetentionMs

@@ -14,6 +14,7 @@ type Firn struct {
 	*Process
 	Addr     string // the Kafka listener, 127.0.0.1:PORT
 	HTTPAddr string // the HTTP listener, 127.0.0.1:PORT
+	PeerAddr string // where other nodes reach it, if it is part of a Cluster
 	DataDir  string // log.dirs
 	// ReadyIn is the time from the latest exec to the first good Metadata reply.
 	ReadyIn time.Duration
@@ -42,6 +43,17 @@ func BuildFirn(ctx context.Context, dir string, flags ...string) (binary string,
 // StartFirn runs binary with its data in dir/data. Each setting is "key=value",
 // and replaces any earlier one with the same key.
 func StartFirn(ctx context.Context, binary, dir string, settings ...string) (*Firn, error) {
+	f, err := newFirn(binary, dir)
+	if err == nil {
+		err = f.serve(ctx, settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func newFirn(binary, dir string) (*Firn, error) {
 	process, err := newProcess("firn", dir)
 	if err != nil {
 		return nil, err
@@ -55,9 +67,6 @@ func StartFirn(ctx context.Context, binary, dir string, settings ...string) (*Fi
 		return nil, err
 	}
 	f.settings = []string{"listeners=PLAINTEXT://" + f.Addr, "log.dirs=" + f.DataDir, "http.listener=" + f.HTTPAddr}
-	if err := f.serve(ctx, settings); err != nil {
-		return nil, err
-	}
 	return f, nil
 }
 

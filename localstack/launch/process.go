@@ -52,6 +52,9 @@ func newProcess(name, dir string) (*Process, error) {
 // After an earlier Stop or Kill it does nothing.
 func (p *Process) Stop() error {
 	c := p.current.Load()
+	if c == nil {
+		return nil
+	}
 	if first := c.signal(syscall.SIGTERM); !first {
 		<-c.exited
 		return nil
@@ -70,10 +73,20 @@ func (p *Process) Stop() error {
 
 // Kill sends SIGKILL and waits.
 func (p *Process) Kill() {
-	c := p.current.Load()
-	c.signal(syscall.SIGKILL)
-	<-c.exited
+	if c := p.current.Load(); c != nil {
+		c.signal(syscall.SIGKILL)
+		<-c.exited
+	}
 }
+
+// Pause freezes the server until Resume, as a stalled machine would.
+func (p *Process) Pause() error { return p.current.Load().cmd.Process.Signal(syscall.SIGSTOP) }
+
+// Resume follows Pause.
+func (p *Process) Resume() error { return p.current.Load().cmd.Process.Signal(syscall.SIGCONT) }
+
+// Exited is closed once the server has exited, for whatever reason.
+func (p *Process) Exited() <-chan struct{} { return p.current.Load().exited }
 
 // Log returns all that the server has printed, across restarts.
 func (p *Process) Log() string {

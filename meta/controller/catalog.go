@@ -43,7 +43,7 @@ func CommitSegment(v *meta.View, l Leader, s meta.Segment, began uint64) (change
 		return nil, refuse(ErrSegment, "offsets %d to %d do not continue a log that starts at %d and is uploaded to %d", s.Base, s.End, p.Start, p.TieredEnd)
 	}
 	s.After = v.Index
-	p.TieredEnd, p.TieredBytes = s.End, p.TieredBytes+s.Size
+	p.TieredEnd, p.TieredEpoch, p.TieredBytes = s.End, s.LastEpoch, p.TieredBytes+s.Size
 	change.PutSegment(l.Topic, l.Partition, s)
 	change.PutPartition(l.Topic, l.Partition, p)
 	return change, nil

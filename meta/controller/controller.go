@@ -22,6 +22,12 @@ var (
 	ErrAssignment        = errors.New("invalid replica assignment")
 	ErrStaleLeader       = errors.New("stale leader epoch")
 	ErrSegment           = errors.New("segment does not fit the catalog")
+	ErrElectionNotNeeded = errors.New("election not needed")
+	ErrNoPreferred       = errors.New("preferred leader not available")
+	ErrNoCandidate       = errors.New("no eligible leader")
+	ErrNotMoving         = errors.New("no reassignment in progress")
+	ErrUnknownBroker     = errors.New("unknown broker")
+	ErrBrokerInUse       = errors.New("broker in use")
 )
 
 // refusal is an error of one of those kinds whose text is a sentence for the user.
@@ -35,25 +41,6 @@ func (r refusal) Unwrap() error { return r.kind }
 
 func refuse(kind error, format string, args ...any) error {
 	return refusal{kind, fmt.Sprintf(format, args...)}
-}
-
-// Register records a broker that has started, founding the cluster under
-// clusterID if there is none. The partitions that the broker leads get a new
-// epoch, since it may have lost the end of what it wrote under the old one.
-func Register(v *meta.View, broker meta.Broker, clusterID string) (change meta.Change) {
-	if v.Cluster.ID == "" {
-		change.PutCluster(meta.Cluster{ID: clusterID, Generation: 1})
-	}
-	change.PutBroker(broker)
-	for topic := range v.Topics() {
-		for i, p := range topic.Partitions {
-			if p.Leader == broker.ID {
-				p.LeaderEpoch++
-				change.PutPartition(topic.ID, int32(i), p)
-			}
-		}
-	}
-	return change
 }
 
 // ReserveProducerIDs sets aside count ids from first on, which are never given out again.

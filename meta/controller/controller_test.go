@@ -25,7 +25,7 @@ func after(t *testing.T, v *meta.View, change meta.Change) *meta.View {
 func cluster(t *testing.T, brokers int32, partitions ...meta.Partition) *meta.View {
 	v := meta.NewView()
 	for i := range brokers {
-		v = after(t, v, controller.Register(v, meta.Broker{ID: i + 1}, "founded"))
+		v = after(t, v, controller.Register(v, meta.Broker{ID: i + 1}, "founded", nil))
 	}
 	var change meta.Change
 	change.PutTopic(meta.Topic{ID: oldID, Name: "old.one"})
@@ -37,18 +37,10 @@ func cluster(t *testing.T, brokers int32, partitions ...meta.Partition) *meta.Vi
 
 func replicasOf(t *testing.T, topic *meta.Topic) (all [][]int32) {
 	for _, p := range topic.Partitions {
-		require.Equal(t, meta.Partition{Replicas: p.Replicas, ISR: p.Replicas, Leader: p.Replicas[0]}, p)
+		require.Equal(t, meta.Replication{Replicas: p.Replicas, ISR: p.Replicas, Leader: p.Replicas[0]}, p.Replication)
 		all = append(all, p.Replicas)
 	}
 	return all
-}
-
-func TestRegisteringRaisesTheEpochsThatTheBrokerLeadsAndKeepsTheCluster(t *testing.T) {
-	v := cluster(t, 2, meta.Partition{Leader: 1, LeaderEpoch: 4}, meta.Partition{Leader: 2, LeaderEpoch: 4})
-	v = after(t, v, controller.Register(v, meta.Broker{ID: 2, Rack: "b"}, "another"))
-	require.Equal(t, meta.Cluster{ID: "founded", Generation: 1}, v.Cluster)
-	require.Equal(t, "b", v.Brokers[2].Rack)
-	require.Equal(t, []meta.Partition{{Leader: 1, LeaderEpoch: 4}, {Leader: 2, LeaderEpoch: 5}}, v.TopicByID(oldID).Partitions)
 }
 
 func TestOnlyNamesThatKafkaTakesAndThatAreFreeMakeATopic(t *testing.T) {
@@ -95,7 +87,7 @@ func TestANewTopicIsPlacedOrRefused(t *testing.T) {
 }
 
 func TestATopicOnlyGrowsAndKeepsItsReplicationFactor(t *testing.T) {
-	v := cluster(t, 3, meta.Partition{Replicas: []int32{1, 2}, ISR: []int32{1, 2}, Leader: 1})
+	v := cluster(t, 3, on(1, 2))
 	for i, c := range []struct {
 		count       int32
 		given, want [][]int32
@@ -145,7 +137,7 @@ func TestTheCatalogTakesOnlyTheSegmentThatContinuesIt(t *testing.T) {
 }
 
 func TestTheCatalogRefusesDeposedLeadersAndFencedUploads(t *testing.T) {
-	v := cluster(t, 1, meta.Partition{LeaderEpoch: 3})
+	v := cluster(t, 1, meta.Partition{Replication: meta.Replication{LeaderEpoch: 3}})
 	v = after(t, v, controller.FenceUploads(v, 7))
 	require.Empty(t, controller.FenceUploads(v, 6), "the fence never moves back")
 	for _, c := range []struct {

@@ -1,8 +1,6 @@
 package controller
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -16,9 +14,6 @@ const (
 	MaxNewPartitions = 10_000
 	// maxPartitions keeps a partition's folder name within 255 bytes.
 	maxPartitions = 100_000
-
-	// defaultReplicas is the replication factor where there are enough brokers.
-	defaultReplicas = 3
 )
 
 // NewTopic describes a topic to create.
@@ -54,6 +49,7 @@ func CreateTopic(v *meta.View, t NewTopic) (change meta.Change, err error) {
 	if err := checkNameIsFree(v, t.Name); err != nil {
 		return nil, err
 	}
+	byDefault := len(t.Assignment) == 0 && t.Replicas == -1
 	if len(t.Assignment) == 0 {
 		replicas := int(t.Replicas)
 		if replicas == -1 {
@@ -63,7 +59,7 @@ func CreateTopic(v *meta.View, t NewTopic) (change meta.Change, err error) {
 			return nil, err
 		}
 	}
-	change.PutTopic(meta.Topic{ID: t.ID, Name: t.Name, Configs: t.Configs})
+	change.PutTopic(meta.Topic{ID: t.ID, Name: t.Name, Configs: t.Configs, DefaultReplicas: byDefault})
 	return addPartitions(v, change, t.ID, 0, t.Assignment, len(t.Assignment[0]))
 }
 
@@ -90,7 +86,7 @@ func GrowTopic(v *meta.View, name string, count int32, assignment [][]int32) (_ 
 	if err != nil {
 		return nil, err
 	}
-	have, replicas := len(t.Partitions), len(t.Partitions[0].Replicas)
+	have, replicas := len(t.Partitions), t.Partitions[0].Factor()
 	switch added := int(count) - have; {
 	case added <= 0:
 		return nil, refuse(ErrPartitions, "Topic '%s' has %d partitions, so %d would not be an increase.", name, have, count)
@@ -102,29 +98,6 @@ func GrowTopic(v *meta.View, name string, count int32, assignment [][]int32) (_ 
 		return nil, refuse(ErrAssignment, "%d partitions are to be added, but %d are assigned.", added, len(assignment))
 	}
 	return addPartitions(v, nil, t.ID, have, assignment, replicas)
-}
-
-// place deals replicas out in turn, from a broker that the topic's id selects.
-func place(v *meta.View, topic uuid.UUID, first, count, replicas int) ([][]int32, error) {
-	brokers := slices.Sorted(maps.Keys(v.Brokers))
-	switch {
-	case replicas <= 0:
-		return nil, refuse(ErrReplicationFactor, "The replication factor must be at least 1, or -1 for the default.")
-	case count <= 0:
-		return nil, refuse(ErrPartitions, "The number of partitions must be at least 1, or -1 for the default.")
-	case replicas > len(brokers):
-		return nil, refuse(ErrReplicationFactor, "A replication factor of %d needs that many brokers, and the cluster has %d.", replicas, len(brokers))
-	}
-	if err := checkCount(first, count); err != nil {
-		return nil, err
-	}
-	assignment := make([][]int32, count)
-	for i := range assignment {
-		for r := range replicas {
-			assignment[i] = append(assignment[i], brokers[(int(topic[0])+first+i+r)%len(brokers)])
-		}
-	}
-	return assignment, nil
 }
 
 func checkCount(have, added int) error {
@@ -142,12 +115,14 @@ func addPartitions(v *meta.View, change meta.Change, topic uuid.UUID, first int,
 		if len(replicas) == 0 || len(replicas) != width {
 			return nil, refuse(ErrAssignment, "Partition %d is assigned %d replicas, but all need the same number and at least one.", first+i, len(replicas))
 		}
-		for r, id := range replicas {
-			if _, ok := v.Brokers[id]; !ok || slices.Contains(replicas[:r], id) {
-				return nil, refuse(ErrAssignment, "Partition %d is assigned to broker %d, which is unknown or named twice.", first+i, id)
-			}
+		if err := checkReplicas(v, first+i, replicas); err != nil {
+			return nil, err
 		}
-		change.PutPartition(topic, int32(first+i), meta.Partition{Replicas: replicas, ISR: replicas, Leader: replicas[0]})
+		r := settle(meta.Replication{Replicas: replicas, ISR: replicas, Leader: replicas[0]}, v.Brokers)
+		if r.LeaderEpoch = 0; r.Leader == meta.NoLeader {
+			return nil, refuse(ErrAssignment, "All the brokers that partition %d is assigned to are down.", first+i)
+		}
+		change.PutPartition(topic, int32(first+i), meta.Partition{Replication: r})
 	}
 	return change, nil
 }

@@ -61,11 +61,9 @@ func (r *replica) follow(ctx context.Context) {
 	warnings := rate.Sometimes{Interval: time.Minute}
 	for ctx.Err() == nil {
 		var applied int64
-		err := r.current(ctx, func() { applied = r.progress.Applied })
-		if err == nil {
-			err = r.log.Await(ctx, applied+1)
-		}
-		if err != nil && ctx.Err() == nil {
+		if err := r.current(ctx, func() { applied = r.progress.Applied }); err == nil {
+			_ = r.log.Await(ctx, applied+1) // if it matters, the next round meets it too
+		} else if ctx.Err() == nil {
 			warnings.Do(func() {
 				r.db.logger.Warn("cannot apply a coordinator's log; trying again", "partition", r.name, "err", err)
 			})

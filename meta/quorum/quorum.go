@@ -7,22 +7,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"golang.org/x/time/rate"
+
+	"firn/internal/peer"
 )
 
 const (
-	// loneTimeout is Raft's election timeout. A lone voter has nobody to wait
-	// for, and the default would add over a second to every start.
+	// electionTimeout leaves time within three seconds to replace the leaders of partitions too.
+	electionTimeout = 400 * time.Millisecond
+	// loneTimeout is for a lone voter, which has nobody to wait for.
 	loneTimeout = 25 * time.Millisecond
 
 	keptSnapshots = 2
@@ -32,99 +33,155 @@ const (
 type Options struct {
 	Dir    string
 	NodeID int32
-	FSM    raft.FSM
+	// Peers is started with this node's name, and with Addresses.
+	Peers     *peer.Network
+	Addresses func(peer.ID) []string
+	// Lone means that no other node may vote.
+	Lone bool
+	FSM  raft.FSM
 	// Applied is the index of the last entry that FSM already holds.
 	Applied uint64
 	Log     *slog.Logger
 }
 
-// Node is one member of the group.
+// Node is one member of the group, or waits to become one.
 type Node struct {
-	raft *raft.Raft
-	logs *raftboltdb.BoltStore
+	Self peer.ID
+	lone bool
+
+	started   chan struct{} // closed once raft is set
+	raft      *raft.Raft
+	logs      *raftboltdb.BoltStore
+	transport *raft.NetworkTransport
 	// settledTerm is the last term in which the state machine was seen to hold all earlier entries.
-	settledTerm uint64
+	settledTerm atomic.Uint64
+	changed     atomic.Pointer[chan struct{}]
 }
 
-func logPath(dir string) string { return filepath.Join(dir, "raft.db") }
-
-// Open starts the node, founding a group of one if dir holds none.
-func Open(o Options) (*Node, error) {
-	config := raft.DefaultConfig()
-	config.LocalID = raft.ServerID(strconv.Itoa(int(o.NodeID)))
-	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = loneTimeout, loneTimeout, loneTimeout
-	config.Logger = hclog.New(&hclog.LoggerOptions{Level: hclog.Error, DisableTime: true, Output: logWriter{o.Log}})
-	_, transport := raft.NewInmemTransport(raft.ServerAddress(config.LocalID))
-
+// Open starts the node. With a new log it does nothing until Found, or until a leader adds it.
+func Open(o Options) (n *Node, err error) {
+	n = &Node{lone: o.Lone, started: make(chan struct{})}
+	if n.Self, err = identify(o.Dir, o.NodeID, o.Applied > 0); err != nil {
+		return nil, err
+	}
+	config, timeout := raft.DefaultConfig(), electionTimeout
+	if o.Lone {
+		timeout = loneTimeout
+	}
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
+	config.ShutdownOnRemove = false
+	config.Logger = hclog.New(&hclog.LoggerOptions{Level: hclog.Error, DisableTime: true, Output: &logWriter{o.Log, rate.Sometimes{Interval: time.Minute}}})
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(o.Dir, keptSnapshots, config.Logger)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(logPath(o.Dir)); errors.Is(err, fs.ErrNotExist) {
-		if o.Applied > 0 {
-			return nil, fmt.Errorf("the Raft log in %s is missing; restore that folder", o.Dir)
-		}
-		if err := bootstrap(o.Dir, config, snapshots, transport); err != nil {
-			return nil, fmt.Errorf("founding the Raft group in %s: %w", o.Dir, err)
-		}
-	}
-	n := &Node{}
 	if n.logs, err = raftboltdb.NewBoltStore(logPath(o.Dir)); err != nil {
 		return nil, fmt.Errorf("opening %s: %w", logPath(o.Dir), err)
 	}
-	// A state machine that is ahead of the log would skip new entries as applied.
-	// Starting adds entries, so this comes first.
-	if last, err := n.logs.LastIndex(); err != nil || last < max(o.Applied, 1) {
-		err = cmp.Or(err, fmt.Errorf("the Raft log in %s is empty or older than the metadata; restore that folder", o.Dir))
+	if err := n.checkLog(o, snapshots); err != nil {
 		return nil, errors.Join(err, n.logs.Close())
 	}
-	if n.raft, err = raft.NewRaft(config, o.FSM, n.logs, n.logs, snapshots, transport); err != nil {
-		return nil, errors.Join(fmt.Errorf("starting Raft in %s: %w", o.Dir, err), n.logs.Close())
+
+	o.Peers.Start(n.Self, o.Addresses)
+	var address raft.ServerAddress
+	config.LocalID, address = serverOf(n.Self)
+	n.transport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: streams{o.Peers.Listen("raft"), o.Peers, address}, MaxPool: 3, MaxRPCsInFlight: 1, Timeout: rpcTimeout, Logger: hclog.NewNullLogger(),
+	})
+	if n.raft, err = raft.NewRaft(config, o.FSM, n.logs, n.logs, snapshots, transport{n.transport, n}); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting Raft in %s: %w", o.Dir, err), n.transport.Close(), n.logs.Close())
 	}
-	if voter := n.raft.GetConfiguration().Configuration().Servers[0].ID; voter != config.LocalID {
-		return nil, errors.Join(fmt.Errorf("the data folder belongs to node %s, but node.id is %d", voter, o.NodeID), n.Close())
-	}
+	n.changed.Store(new(make(chan struct{})))
+	n.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
+		switch o.Data.(type) {
+		case raft.LeaderObservation, raft.RaftState:
+			close(*n.changed.Swap(new(make(chan struct{}))))
+		}
+		return false
+	}))
+	close(n.started)
 	return n, nil
 }
 
-// bootstrap takes several writes, so it makes them under another name.
-func bootstrap(dir string, config *raft.Config, snapshots raft.SnapshotStore, transport raft.Transport) error {
-	temp := logPath(dir) + ".tmp"
-	if err := os.RemoveAll(temp); err != nil {
+// checkLog refuses a log that is behind the state machine, which would skip new entries as applied.
+func (n *Node) checkLog(o Options, snapshots raft.SnapshotStore) error {
+	last, err := n.logs.LastIndex()
+	saved, listErr := snapshots.List()
+	if len(saved) > 0 {
+		last = max(last, saved[0].Index)
+	}
+	switch err = cmp.Or(err, listErr); {
+	case err != nil:
 		return err
-	}
-	logs, err := raftboltdb.NewBoltStore(temp)
-	if err != nil {
-		return err
-	}
-	self := raft.Server{ID: config.LocalID, Address: transport.LocalAddr()}
-	err = raft.BootstrapCluster(config, logs, logs, snapshots, transport, raft.Configuration{Servers: []raft.Server{self}})
-	if err = errors.Join(err, logs.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp, logPath(dir))
-}
-
-// Lead returns once this node leads and its state machine holds every committed
-// entry. Calls to Lead and Propose must take turns.
-func (n *Node) Lead(ctx context.Context) error {
-	for n.raft.State() != raft.Leader {
-		if n.raft.State() == raft.Shutdown {
-			return raft.ErrRaftShutdown
-		}
-		select {
-		case <-n.raft.LeaderCh():
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	if term := n.raft.CurrentTerm(); term != n.settledTerm {
-		if err := n.raft.Barrier(0).Error(); err != nil {
-			return err
-		}
-		n.settledTerm = term
+	case last < o.Applied:
+		return fmt.Errorf("the Raft log in %s is empty or older than the metadata; restore that folder", o.Dir)
+	case last == 0:
+		// Founding stores a term before the first entry, and refuses to run again if it finds one.
+		return n.logs.SetUint64([]byte("CurrentTerm"), 0)
 	}
 	return nil
+}
+
+// Founded reports whether the node has ever been a member of a group.
+func (n *Node) Founded() bool { return n.raft.LastIndex() > 0 }
+
+// Found starts a new group, in which this node is the only voter.
+func (n *Node) Found() error {
+	id, address := serverOf(n.Self)
+	return n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{{ID: id, Address: address}}}).Error()
+}
+
+// Term returns the current term, and whether this node leads in it.
+func (n *Node) Term() (term uint64, leading bool) {
+	<-n.started
+	term = n.raft.CurrentTerm()
+	return term, n.raft.State() == raft.Leader && n.raft.CurrentTerm() == term
+}
+
+// Leader returns the leader as far as this node knows.
+func (n *Node) Leader() (id peer.ID, known bool) {
+	_, name := n.raft.LeaderWithID()
+	return idOf(name), name != ""
+}
+
+// Changed returns a channel that is closed when the leader or this node's role next changes.
+func (n *Node) Changed() <-chan struct{} { return *n.changed.Load() }
+
+// AwaitLeader waits until a leader is known.
+func (n *Node) AwaitLeader(ctx context.Context) (peer.ID, error) {
+	for {
+		changed := n.Changed()
+		if id, known := n.Leader(); known {
+			return id, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return peer.ID{}, fmt.Errorf("no controller has been elected: %w", ctx.Err())
+		}
+	}
+}
+
+// Lead fails unless this node leads. It returns once the state machine holds every committed entry.
+func (n *Node) Lead() error {
+	term, leading := n.Term()
+	if !leading {
+		return raft.ErrNotLeader
+	}
+	if n.settledTerm.Load() == term {
+		return nil
+	}
+	if err := n.raft.Barrier(0).Error(); err != nil {
+		return err
+	}
+	n.settledTerm.Store(term)
+	if !n.lone {
+		return nil
+	}
+	// The timeout also sets the pace of heartbeats to members without a vote.
+	config := n.raft.ReloadableConfig()
+	config.HeartbeatTimeout, config.ElectionTimeout = electionTimeout, electionTimeout
+	return n.raft.ReloadConfig(config)
 }
 
 // Propose commits a command and returns the state machine's answer to it.
@@ -133,6 +190,9 @@ func (n *Node) Propose(command []byte) (any, error) {
 	future := n.raft.Apply(command, 0)
 	if err := future.Error(); err != nil {
 		return nil, err
+	}
+	if len(n.Members()) > 1 {
+		n.raft.Barrier(0) // followers hear of a commit only with the next entry, or after a pause
 	}
 	return future.Response(), nil
 }
@@ -143,9 +203,15 @@ func (n *Node) Snapshot() error { return n.raft.Snapshot().Error() }
 // Close stops the node.
 func (n *Node) Close() error { return errors.Join(n.raft.Shutdown().Error(), n.logs.Close()) }
 
-type logWriter struct{ logger *slog.Logger }
+// logWriter passes Raft's errors on sparingly: it has one for every call to a node that is down.
+type logWriter struct {
+	logger *slog.Logger
+	seldom rate.Sometimes
+}
 
-func (w logWriter) Write(line []byte) (int, error) {
-	w.logger.Error("raft: " + strings.TrimSpace(strings.TrimPrefix(string(line), "[ERROR]")))
+func (w *logWriter) Write(line []byte) (int, error) {
+	text := strings.TrimSpace(strings.TrimPrefix(string(line), "[ERROR]"))
+	w.logger.Debug("raft: " + text)
+	w.seldom.Do(func() { w.logger.Warn("raft: " + text) })
 	return len(line), nil
 }

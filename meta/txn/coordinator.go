@@ -29,6 +29,8 @@ type Marker struct {
 	// Bumped means that the epoch is one that none of the transaction's records has.
 	Bumped           bool
 	CoordinatorEpoch int32
+	// Serial grows with each decision under that epoch, and so tells a copy that arrives late.
+	Serial int64
 }
 
 // Options configure a Coordinator.

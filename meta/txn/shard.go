@@ -16,7 +16,7 @@ import (
 const (
 	// endingPatience is how long a request waits for markers before the client is told to try again.
 	endingPatience = time.Second
-	retryPause     = 100 * time.Millisecond
+	retryPause     = 50 * time.Millisecond
 )
 
 // shard coordinates the ids of one partition of the log.
@@ -158,7 +158,7 @@ func (s *shard) finishIfEnding(id string, e *entry) {
 func (s *shard) finish(id string, e *entry, state State, decided int64) {
 	defer s.leave(id, e)
 	ctx, left := s.log.Context, state.Partitions
-	marker := Marker{state.Producer, state.Phase == prepareCommit, state.bumps, s.log.Epoch}
+	marker := Marker{state.Producer, state.Phase == prepareCommit, state.bumps, s.log.Epoch, decided}
 	s.persist("cannot finish a transaction yet", func() (err error) {
 		if err := s.log.Await(ctx, decided); err != nil {
 			return err
@@ -178,7 +178,7 @@ func (s *shard) finish(id string, e *entry, state State, decided int64) {
 
 // persist calls try until it succeeds or the leadership ends.
 func (s *shard) persist(warning string, try func() error) {
-	const warnEvery = 300
+	const firstWarning, warnEvery = 200, 1200
 	for failures := 1; ; failures++ {
 		err := try()
 		if err == nil {
@@ -189,7 +189,7 @@ func (s *shard) persist(warning string, try func() error) {
 			return
 		case <-time.After(retryPause):
 		}
-		if failures%warnEvery == 10 {
+		if failures%warnEvery == firstWarning {
 			s.Log.Warn(warning, "err", err)
 		}
 	}

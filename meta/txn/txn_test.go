@@ -69,6 +69,7 @@ func (r *rig) write(_ context.Context, m txn.Marker, to []txn.Partition) ([]txn.
 		return to, errors.New("the partitions are offline")
 	}
 	if len(to) > 0 {
+		m.Serial = 0
 		r.written = append(r.written, m)
 	}
 	return nil, nil

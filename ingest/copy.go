@@ -1,0 +1,98 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"firn/ingest/batch"
+	"firn/internal/vfs"
+)
+
+var errNotFollowing = errors.New("the partition has another leader by now")
+
+// Copy appends a leader's batches as they are, and takes note of its high
+// watermark. The caller knows that this log is a prefix of that leader's.
+func (p *Partition) Copy(epoch int32, batches []byte, watermark int64) error {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	if p.leading || p.epoch != epoch {
+		return errNotFollowing
+	}
+	for now := time.Now().UnixMilli(); len(batches) > 0; {
+		b, err := batch.First(batches)
+		switch {
+		case err != nil:
+			return err
+		case b.BaseOffset() < p.End() || b.LeaderEpoch() > epoch:
+			return fmt.Errorf("%w: offset %d of epoch %d cannot follow offset %d under epoch %d", batch.ErrCorrupt, b.BaseOffset(), b.LeaderEpoch(), p.End()-1, epoch)
+		}
+		if err := p.put(b, now, priority(b.Control() || p.config.Internal)); err != nil {
+			return err
+		}
+		batches = batches[len(b):]
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.epochs, p.known = p.state.Epochs, max(p.known, watermark)
+	p.advanceLocked()
+	return nil
+}
+
+// Held returns the end of what a follower may confirm to the leader with an epoch.
+func (p *Partition) Held(epoch int32) (int64, error) {
+	if err := p.Err(); err != nil {
+		return 0, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.leading || p.epoch != epoch {
+		return 0, errNotFollowing
+	}
+	return p.held, nil
+}
+
+// Tail returns the leader epoch of the last record, or -1, and the log's end.
+func (p *Partition) Tail() (epoch int32, end int64) {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	return p.state.Epochs.At(p.End() - 1), p.End()
+}
+
+// Empty reports whether local disk holds no record.
+func (p *Partition) Empty() bool { return p.Segments()[0].Info().Base == p.End() }
+
+// Term returns the leader epoch, and whether this replica is that leader.
+func (p *Partition) Term() (epoch int32, leading bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.epoch, p.leading
+}
+
+// Truncate drops an open partition's records from offset on, and opens it anew.
+// The error is segment.ErrCannotCut if it has to be recreated instead.
+func (s *Store) Truncate(label Label, offset int64) (*Partition, error) {
+	f, _, p := s.lookUp(label.ID)
+	s.mu.Lock()
+	delete(s.open, label.ID)
+	s.mu.Unlock()
+	p.writeMu.Lock()
+	err := p.log.Cut(offset, func() error {
+		// The journal must not write the old records back. A new nonce makes its entries another folder's.
+		f.Nonce = rand.Uint64()
+		if err := labelFormat().WriteJSON(s.opts.FS, filepath.Join(s.dir(label), labelName), f); err != nil {
+			return fmt.Errorf("%w: %w", vfs.ErrSync, err) // nothing may be appended while it is unknown which nonce is stored
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.folders[label.ID] = f
+		return nil
+	})
+	p.writeMu.Unlock()
+	if p.close(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrStorage, err)
+	}
+	return s.Open(label)
+}

@@ -1,0 +1,105 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Cluster is several Firns that share a bucket. Unless the settings name one, that is a folder.
+type Cluster struct {
+	// Nodes holds node i+1 at index i.
+	Nodes []*Firn
+
+	binary, dir string
+	settings    []string
+	wires       *wires // nil unless the network can be cut
+}
+
+// NewCluster prepares a cluster of some voters and starts none of them. With
+// cuttable, their traffic passes through this process so that Cut can stop it.
+func NewCluster(binary, dir string, voters int, cuttable bool, settings ...string) (*Cluster, error) {
+	c := &Cluster{binary: binary, dir: dir}
+	if cuttable {
+		c.wires = newWires()
+	}
+	var list []string
+	for id := 1; id <= voters; id++ {
+		f, err := c.prepare(id)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, fmt.Sprint(id, "@", f.PeerAddr))
+	}
+	c.settings = override([]string{"controller.quorum.voters=" + strings.Join(list, ","), "bucket.url=file://" + filepath.Join(dir, "bucket")}, settings)
+	for _, f := range c.Nodes {
+		f.settings = override(f.settings, c.settings)
+	}
+	return c, nil
+}
+
+// Add prepares a further node with the cluster's settings, which give it no vote. Restart starts it.
+func (c *Cluster) Add() (*Firn, error) { return c.prepare(len(c.Nodes) + 1) }
+
+func (c *Cluster) prepare(id int) (*Firn, error) {
+	f, err := newFirn(c.binary, filepath.Join(c.dir, fmt.Sprint("node", id)))
+	if err != nil {
+		return nil, err
+	}
+	bound, err := f.reservePort()
+	if f.PeerAddr = bound; err == nil && c.wires != nil {
+		f.PeerAddr, err = c.wires.add(id, bound)
+	}
+	f.settings = override(f.settings, append([]string{
+		fmt.Sprint("node.id=", id), "listeners=PLAINTEXT://" + f.Addr + ",CONTROLLER://" + bound, "advertised.listeners=CONTROLLER://" + f.PeerAddr,
+	}, c.settings...))
+	c.Nodes = append(c.Nodes, f)
+	return f, err
+}
+
+// Start starts the given nodes together, or all. Those that are running are restarted.
+func (c *Cluster) Start(ctx context.Context, nodes ...*Firn) error {
+	if nodes == nil {
+		nodes = c.Nodes
+	}
+	errs := make([]error, len(nodes))
+	var starts sync.WaitGroup
+	for i, f := range nodes {
+		starts.Go(func() { errs[i] = f.Restart(ctx) })
+	}
+	starts.Wait()
+	return errors.Join(errs...)
+}
+
+// Addrs returns the Kafka listeners of all nodes.
+func (c *Cluster) Addrs() (addrs []string) {
+	for _, f := range c.Nodes {
+		addrs = append(addrs, f.Addr)
+	}
+	return addrs
+}
+
+// Cut silences the links between the nodes with these ids and all others, as a
+// pulled cable does. With none it heals the network. Clients still reach every node.
+func (c *Cluster) Cut(ids ...int) { c.wires.cut(slices.Clone(ids)) }
+
+// Close kills every node.
+func (c *Cluster) Close() {
+	for _, f := range c.Nodes {
+		f.Kill()
+	}
+	if c.wires != nil {
+		c.wires.close()
+	}
+}
+
+// Wipe kills a node and removes its data, as when its machine is replaced.
+func (f *Firn) Wipe() error {
+	f.Kill()
+	return os.RemoveAll(f.DataDir)
+}
