@@ -11,12 +11,17 @@ import (
 	"firn/localstack/launch"
 )
 
-// The scenarios other than those that hotScenarios and rateScenarios list.
+// The scenarios other than those that hotScenarios, rateScenarios and replicatedScenarios list.
 const (
 	uploadScenario  = "upload"
 	coldScenario    = "cold"
 	readyScenario   = "ready"
 	offsetsScenario = "offsets"
+
+	secretScenario   = "cluster-secret"
+	rollingScenario  = "cluster-rolling"
+	failoverScenario = "cluster-failover"
+	moveScenario     = "cluster-move"
 )
 
 func scenarioNames() []string {
@@ -27,7 +32,11 @@ func scenarioNames() []string {
 	for _, s := range rateScenarios() {
 		names = append(names, s.name())
 	}
-	return append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario)
+	names = append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario)
+	for _, s := range replicatedScenarios() {
+		names = append(names, s.name())
+	}
+	return append(names, secretScenario, rollingScenario, failoverScenario, moveScenario)
 }
 
 // bench is one invocation of the command.
@@ -60,6 +69,8 @@ func (b *bench) measure(ctx context.Context) (err error) {
 		{coldScenario, withFirn, b.measureCold},
 		{readyScenario, true, b.measureReady},
 		{offsetsScenario, withFirn, b.measureOffsets},
+		{secretScenario, withFirn, b.measureSecret},
+		{moveScenario, withFirn, b.measureMove},
 	} {
 		if scenario.possible && b.scenarios.MatchString(scenario.name) {
 			if err := scenario.measure(ctx); err != nil {
@@ -67,7 +78,7 @@ func (b *bench) measure(ctx context.Context) (err error) {
 			}
 		}
 	}
-	return nil
+	return b.measureClusters(ctx)
 }
 
 // alternate calls measure for each run and side. Who goes first changes from
@@ -92,16 +103,16 @@ type cost struct {
 }
 
 // timed runs work against a broker. With -profiles and a label, it saves
-// Firn's CPU profile under that label.
+// Firn's CPU profile under that label; in a cluster, that of the first node.
 func (b *bench) timed(ctx context.Context, br *broker, label string, work func() error) (cost, error) {
 	// Earlier work must not be written back on this one's time.
 	syscall.Sync()
 
 	var c cost
 	measure := func() error {
-		began, cpu := time.Now(), br.CPU()
+		began, cpu := time.Now(), br.cpu()
 		err := work()
-		c = cost{elapsed: time.Since(began), brokerCPU: br.CPU() - cpu}
+		c = cost{elapsed: time.Since(began), brokerCPU: br.cpu() - cpu}
 		return err
 	}
 	var err error

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -91,4 +92,26 @@ func TestProfileEndsWithTheWork(t *testing.T) {
 	content, err := io.ReadAll(unzipped)
 	require.NoError(t, err)
 	require.Contains(t, string(content), "nanoseconds")
+}
+
+func TestAPauseIsMeasuredByRecordsSentAfterItBegan(t *testing.T) {
+	at := func(ms int64) time.Time { return time.UnixMilli(ms) }
+	r := receipts{{at(0), at(5)}, {at(10), at(905)}, {at(910), at(925)}, {at(930), at(1325)}, {at(940), at(1326)}}
+
+	resumed, ok := r.resumed(at(920))
+	require.True(t, ok)
+	require.Equal(t, at(1325), resumed, "the answer at 925 was on its way already")
+	_, ok = r.resumed(at(941))
+	require.False(t, ok)
+	require.Equal(t, 900*time.Millisecond, r.stall(at(0)))
+	require.Equal(t, 400*time.Millisecond, r.stall(at(920)))
+}
+
+func TestOneLongPauseMissesTheTarget(t *testing.T) {
+	var r results
+	for _, ms := range []float64{100, 600, 120} {
+		r.add(row{rollingScenario, longestStall}, firn, ms)
+	}
+	require.Len(t, targets(&r), 1)
+	require.Equal(t, "MISSED", targets(&r)[0].verdict())
 }

@@ -17,11 +17,9 @@ const (
 	kafka = "kafka"
 )
 
-// broker is a running Firn or Kafka.
-type broker struct {
+// node is one process of Firn or Kafka.
+type node struct {
 	*launch.Process
-	name     string
-	dir      string
 	addr     string
 	dataDir  string
 	httpAddr string // Firn only
@@ -31,6 +29,40 @@ type broker struct {
 	earlierPeak int64
 }
 
+// broker is a running Firn or Kafka, of one node or of several.
+type broker struct {
+	*node // the first
+	name  string
+	dir   string
+	// nodes holds node i+1 at index i.
+	nodes []*node
+}
+
+func newBroker[T any](name, dir string, asNode func(T) *node, servers ...T) *broker {
+	br := &broker{name: name, dir: dir}
+	for _, server := range servers {
+		br.nodes = append(br.nodes, asNode(server))
+	}
+	br.node = br.nodes[0]
+	return br
+}
+
+func firnNode(f *launch.Firn) *node {
+	return &node{
+		Process: f.Process, addr: f.Addr, dataDir: f.DataDir, httpAddr: f.HTTPAddr,
+		readyIn:  func() time.Duration { return f.ReadyIn },
+		relaunch: func(ctx context.Context) error { return f.Restart(ctx) },
+	}
+}
+
+func kafkaNode(k *launch.Kafka) *node {
+	return &node{
+		Process: k.Process, addr: k.Addr, dataDir: k.DataDir,
+		readyIn:  func() time.Duration { return k.ReadyIn },
+		relaunch: k.Restart,
+	}
+}
+
 // startBroker runs a broker in a new folder. The settings are for Firn only.
 func (b *bench) startBroker(ctx context.Context, name string, settings ...string) (*broker, error) {
 	dir, err := os.MkdirTemp(b.workDir, name+"-")
@@ -38,51 +70,61 @@ func (b *bench) startBroker(ctx context.Context, name string, settings ...string
 		return nil, err
 	}
 	if name == kafka {
-		return startKafka(ctx, dir)
+		k, err := launch.StartKafka(ctx, dir, kafkaSettings()...)
+		if err != nil {
+			return nil, err
+		}
+		return newBroker(kafka, dir, kafkaNode, k), nil
 	}
+	f, err := launch.StartFirn(ctx, b.firnBinary, dir, b.withFlags(settings)...)
+	if err != nil {
+		return nil, err
+	}
+	return newBroker(firn, dir, firnNode, f), nil
+}
+
+// withFlags adds what the command line asks of Firn.
+func (b *bench) withFlags(settings []string) []string {
 	if b.profileDir != "" {
 		settings = append(settings, "http.pprof.enable=true")
 	}
-	f, err := launch.StartFirn(ctx, b.firnBinary, dir, slices.Concat(settings, b.firnSettings)...)
-	if err != nil {
-		return nil, err
-	}
-	return &broker{
-		Process: f.Process, name: firn, dir: dir, addr: f.Addr, dataDir: f.DataDir, httpAddr: f.HTTPAddr,
-		readyIn:  func() time.Duration { return f.ReadyIn },
-		relaunch: func(ctx context.Context) error { return f.Restart(ctx) },
-	}, nil
+	return slices.Concat(settings, b.firnSettings)
 }
 
-func startKafka(ctx context.Context, dir string) (*broker, error) {
-	k, err := launch.StartKafka(ctx, dir,
+func kafkaSettings() []string {
+	return []string{
 		// Let the kernel size socket buffers, as Firn does; Kafka's 100 KiB would hold it back.
-		"socket.send.buffer.bytes=-1", "socket.receive.buffer.bytes=-1",
+		"socket.send.buffer.bytes=-1", "socket.receive.buffer.bytes=-1", "replica.socket.receive.buffer.bytes=-1",
 		// Remove deleted topics between runs, rather than during a later one.
-		"log.segment.delete.delay.ms=200", "log.initial.task.delay.ms=200")
-	if err != nil {
-		return nil, err
+		"log.segment.delete.delay.ms=200", "log.initial.task.delay.ms=200",
 	}
-	return &broker{
-		Process: k.Process, name: kafka, dir: dir, addr: k.Addr, dataDir: k.DataDir,
-		readyIn:  func() time.Duration { return k.ReadyIn },
-		relaunch: k.Restart,
-	}, nil
 }
 
-func (br *broker) restart(ctx context.Context) error {
-	br.earlierPeak = max(br.earlierPeak, br.PeakRSS())
-	return br.relaunch(ctx)
+func (n *node) restart(ctx context.Context) error {
+	n.earlierPeak = max(n.earlierPeak, n.PeakRSS())
+	return n.relaunch(ctx)
 }
 
-// retire notes a broker's peak memory under scenario, ends it and removes its
-// data. If *failure is set, it adds the end of the broker's log.
+// cpu is what all nodes have used since they last started.
+func (br *broker) cpu() (total time.Duration) {
+	for _, n := range br.nodes {
+		total += n.CPU()
+	}
+	return total
+}
+
+// retire notes the peak memory of a broker's largest node under scenario, ends it
+// and removes its data. If *failure is set, it adds the end of each node's log.
 func (b *bench) retire(br *broker, scenario string, failure *error) {
-	br.Kill()
-	b.results.add(row{scenario, peakMemory}, br.name, float64(max(br.earlierPeak, br.PeakRSS()))/(1<<20))
-	if *failure != nil && !errors.Is(*failure, context.Canceled) {
-		log := br.Log()
-		*failure = fmt.Errorf("%w\n\nthe end of %s's log:\n%s", *failure, br.name, log[max(0, len(log)-4096):])
+	var peak int64
+	for i, n := range br.nodes {
+		n.Kill()
+		peak = max(peak, n.earlierPeak, n.PeakRSS())
+		if *failure != nil && !errors.Is(*failure, context.Canceled) {
+			log := n.Log()
+			*failure = fmt.Errorf("%w\n\nthe end of the log of %s %d:\n%s", *failure, br.name, i+1, log[max(0, len(log)-4096):])
+		}
 	}
+	b.results.add(row{scenario, peakMemory}, br.name, float64(peak)/(1<<20))
 	*failure = errors.Join(*failure, os.RemoveAll(br.dir))
 }

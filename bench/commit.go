@@ -21,7 +21,7 @@ type offsetClient struct {
 func newOffsetClient(ctx context.Context, t *topic) (offsetClient, error) {
 	// The default pause of 250 ms would blur the time to a first answer.
 	const pause = 5 * time.Millisecond
-	client, err := newClient(t.broker.addr, kgo.RetryBackoffFn(func(int) time.Duration { return pause }), kgo.RequestRetries(int(time.Minute/pause)))
+	client, err := newClient(t.broker, kgo.RetryBackoffFn(func(int) time.Duration { return pause }), kgo.RequestRetries(int(time.Minute/pause)))
 	if err != nil {
 		return offsetClient{}, err
 	}

@@ -16,9 +16,9 @@ const stallTimeout = time.Minute
 func (t *topic) consume(ctx context.Context) error {
 	offsets := map[int32]kgo.Offset{}
 	for partition := range int32(t.partitions) {
-		offsets[partition] = kgo.NewOffset().At(0)
+		offsets[partition] = kgo.NewOffset().At(t.first)
 	}
-	client, err := newClient(t.broker.addr,
+	client, err := newClient(t.broker,
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.name: offsets}),
 		kgo.FetchMaxPartitionBytes(4<<20),
 		kgo.FetchMaxBytes(4<<20),

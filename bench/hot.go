@@ -12,25 +12,46 @@ type hotScenario struct {
 	shape shape
 	// sync says whether both brokers sync before they acknowledge, or neither.
 	sync bool
+	// replicated is for a cluster, in which every node holds every partition.
+	replicated bool
 }
 
 func hotShapes() []shape {
-	return []shape{{"1x16k", 1, 16 << 10}, bulkShape(), {"128x16k", 128, 16 << 10}}
+	return []shape{{"1x16k", 1, 16 << 10}, bulkShape(), wideShape()}
 }
+
+func wideShape() shape { return shape{"128x16k", 128, 16 << 10} }
 
 func hotScenarios() []hotScenario {
 	var scenarios []hotScenario
 	for _, s := range hotShapes() {
-		scenarios = append(scenarios, hotScenario{s, true}, hotScenario{s, false})
+		scenarios = append(scenarios, hotScenario{shape: s, sync: true}, hotScenario{shape: s})
 	}
 	return scenarios
 }
 
 func (s hotScenario) name() string {
-	if s.sync {
-		return s.shape.name + "-sync"
+	name := s.shape.name
+	if s.replicated {
+		name = "cluster-" + name
 	}
-	return s.shape.name + "-nosync"
+	if s.sync {
+		return name + "-sync"
+	}
+	return name + "-nosync"
+}
+
+// create makes a topic for size bytes, counting every replica.
+func (s hotScenario) create(ctx context.Context, br *broker, name string, size byteSize) (*topic, error) {
+	if s.replicated {
+		return createReplicated(ctx, br, name, newWorkload(s.shape, size/clusterSize), s.sync)
+	}
+	return createTopic(ctx, br, name, newWorkload(s.shape, size), localSettings(br.name, s.sync))
+}
+
+// chosen keeps the scenarios that -scenarios asks for.
+func (b *bench) chosen(scenarios []hotScenario) []hotScenario {
+	return slices.DeleteFunc(scenarios, func(s hotScenario) bool { return !b.scenarios.MatchString(s.name()) })
 }
 
 // localSettings are the settings of a topic that stays on local disk.
@@ -48,7 +69,7 @@ func localSettings(brokerName string, sync bool) map[string]string {
 }
 
 func (b *bench) measureHot(ctx context.Context) (err error) {
-	scenarios := slices.DeleteFunc(hotScenarios(), func(s hotScenario) bool { return !b.scenarios.MatchString(s.name()) })
+	scenarios := b.chosen(hotScenarios())
 	if len(scenarios) == 0 {
 		return nil
 	}
@@ -59,13 +80,19 @@ func (b *bench) measureHot(ctx context.Context) (err error) {
 			return err
 		}
 		defer b.retire(br, "all hot runs", &err)
-		if err := b.warm(ctx, br, scenarios); err != nil {
-			return fmt.Errorf("warm %s up: %w", name, err)
-		}
 		brokers = append(brokers, br)
 	}
+	return b.compareHot(ctx, brokers, scenarios)
+}
+
+func (b *bench) compareHot(ctx context.Context, brokers []*broker, scenarios []hotScenario) error {
+	for _, br := range brokers {
+		if err := b.warm(ctx, br, scenarios); err != nil {
+			return fmt.Errorf("warm %s up: %w", br.name, err)
+		}
+	}
 	for _, s := range scenarios {
-		err := alternate(b.runs, brokers, func(run int, br *broker) error { return b.hotRun(ctx, br, s, run) })
+		err := alternate(b.runs, brokers, func(run int, br *broker) error { return b.hotRun(ctx, br, s, s.name(), run) })
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name(), err)
 		}
@@ -80,7 +107,7 @@ func (b *bench) warm(ctx context.Context, br *broker, scenarios []hotScenario) e
 	began := time.Now()
 	for i := 0; i < len(scenarios) || br.name == kafka && time.Since(began) < b.warmUp; i++ {
 		s := scenarios[i%len(scenarios)]
-		t, err := createTopic(ctx, br, fmt.Sprint("warm", i), newWorkload(s.shape, b.size/4), localSettings(br.name, s.sync))
+		t, err := s.create(ctx, br, fmt.Sprint("warm", i), b.size/4)
 		if err != nil {
 			return err
 		}
@@ -93,9 +120,10 @@ func (b *bench) warm(ctx context.Context, br *broker, scenarios []hotScenario) e
 	return nil
 }
 
-func (b *bench) hotRun(ctx context.Context, br *broker, s hotScenario, run int) error {
-	name := fmt.Sprint(s.name(), "-run", run)
-	t, err := createTopic(ctx, br, name, newWorkload(s.shape, b.size), localSettings(br.name, s.sync))
+// hotRun reports its results under label.
+func (b *bench) hotRun(ctx context.Context, br *broker, s hotScenario, label string, run int) error {
+	name := fmt.Sprint(label, "-run", run)
+	t, err := s.create(ctx, br, name, b.size)
 	if err != nil {
 		return err
 	}
@@ -110,10 +138,12 @@ func (b *bench) hotRun(ctx context.Context, br *broker, s hotScenario, run int) 
 	if err != nil {
 		return err
 	}
-	b.results.add(row{s.name(), produceRate}, br.name, t.recordRate(in))
-	b.results.add(row{s.name(), produceCPU}, br.name, t.cpuPerGiB(in))
-	b.results.add(row{s.name(), consumeRate}, br.name, t.recordRate(out))
-	b.results.add(row{s.name(), consumeCPU}, br.name, t.cpuPerGiB(out))
+	b.results.add(row{label, produceRate}, br.name, t.recordRate(in))
+	b.results.add(row{label, produceCPU}, br.name, t.cpuPerGiB(in))
+	if !s.replicated { // Replicas play no part in reading.
+		b.results.add(row{label, consumeRate}, br.name, t.recordRate(out))
+		b.results.add(row{label, consumeCPU}, br.name, t.cpuPerGiB(out))
+	}
 	progress("%s %s: %s records/s in, %s out", name, br.name, number(t.recordRate(in)), number(t.recordRate(out)))
 	return t.remove(ctx)
 }

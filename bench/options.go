@@ -16,6 +16,7 @@ import (
 type options struct {
 	runs           int
 	size, coldSize byteSize
+	moveSize       byteSize
 	offsets        int
 	duration       time.Duration
 	warmUp         time.Duration
@@ -28,12 +29,13 @@ type options struct {
 }
 
 func parseOptions(args []string, usage io.Writer) (options, error) {
-	o := options{size: 192 << 20, coldSize: 2 << 30}
+	o := options{size: 192 << 20, coldSize: 2 << 30, moveSize: 5 << 30}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
 	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario on each broker")
 	flags.Var(&o.size, "size", "`bytes` of values in each run")
 	flags.Var(&o.coldSize, "cold-size", "`bytes` of values in the cold replay")
+	flags.Var(&o.moveSize, "move-size", "`bytes` of values in the bucket when a partition moves")
 	flags.IntVar(&o.offsets, "offsets", 1_000_000, "how many offsets the offsets scenario stores")
 	flags.DurationVar(&o.duration, "duration", time.Second, "the length of each run of commits or txns")
 	flags.DurationVar(&o.warmUp, "warmup", 45*time.Second, "how long to warm Kafka's JVM up; half as long for commits and txns")

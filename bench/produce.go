@@ -29,7 +29,7 @@ type slab struct {
 // produce writes the topic's workload, idempotently and with acks=all, and
 // returns once all of it is acknowledged.
 func (t *topic) produce(ctx context.Context) error {
-	client, err := newClient(t.broker.addr,
+	client, err := newClient(t.broker,
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytes(t.batchBytes),
@@ -45,7 +45,7 @@ func (t *topic) produce(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	free := newSlabs(fail)
-	for offset := int64(0); offset < t.perPartition; offset += slabRecords {
+	for offset := t.first; offset < t.perPartition; offset += slabRecords {
 		for partition := range int32(t.partitions) {
 			select {
 			case s := <-free:

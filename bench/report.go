@@ -15,11 +15,21 @@ import (
 
 const legend = `Scenarios are partitions x batch size. In "sync" both brokers sync before they
 acknowledge, in "nosync" neither does, and in "defaults" only Firn does. Only
-"upload" and "cold" use a bucket. CPU is the broker's, for each GiB of values.
+"upload", "cold" and "cluster-move" use a bucket. CPU is the broker's, for each
+GiB of values.
 After kill -9 Kafka waits for its old session to expire (9 s by default).
 In "commits-N" each of N clients commits one offset at a time, and in "txns-N" a
 transaction of one record. For their "sync", Kafka has flush.messages=1 on its
-internal topics too. Memory in "offsets" includes reading every offset back.`
+internal topics too. Memory in "offsets" includes reading every offset back.
+
+A "cluster" is three nodes, each broker and voter, in plaintext on loopback. Topics
+have three replicas and min.insync.replicas=2. A run has a third of the size, CPU
+is that of all nodes, and memory that of the largest. "cluster-secret" is
+"cluster-1x1m-sync" with TLS between the nodes. In "rolling" and "failover" each
+broker has its default durability and timeouts, and six producers each send 1,000
+records/s to a partition. They retry after 100 ms, refresh metadata at most every
+50 ms and do not linger. A stall is a gap between acknowledgements, and the return
+of leaders counts too. "cluster-move" moves the only replica of a partition.`
 
 func report(w io.Writer, opts options, r *results) {
 	if len(r.rows) == 0 {
@@ -28,7 +38,8 @@ func report(w io.Writer, opts options, r *results) {
 	fmt.Fprintf(w, "\nFirn beside Apache Kafka %s on %s\n", launch.KafkaVersion, hardware())
 	fmt.Fprintf(w, "Median (least to most) of %d runs, each of %s (cold: %s) in %d-byte values,\n",
 		opts.runs, &opts.size, &opts.coldSize, valueBytes)
-	fmt.Fprintf(w, "or of %s (commits, txns), or with %s offsets.\n%s\n\n", opts.duration, humanize.Comma(int64(opts.offsets)), legend)
+	fmt.Fprintf(w, "or of %s (commits, txns), or with %s offsets, or %s in the bucket (move).\n%s\n\n",
+		opts.duration, humanize.Comma(int64(opts.offsets)), &opts.moveSize, legend)
 
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "scenario\tmeasure\tFirn\tKafka\tFirn/Kafka")
@@ -37,8 +48,8 @@ func report(w io.Writer, opts options, r *results) {
 	}
 	for _, s := range hotShapes() {
 		for _, metric := range []string{produceRate, produceCPU} {
-			ours := r.of(row{hotScenario{s, true}.name(), metric}, firn)
-			theirs := r.of(row{hotScenario{s, false}.name(), metric}, kafka)
+			ours := r.of(row{hotScenario{shape: s, sync: true}.name(), metric}, firn)
+			theirs := r.of(row{hotScenario{shape: s}.name(), metric}, kafka)
 			if len(ours) > 0 && len(theirs) > 0 {
 				line(row{s.name + "-defaults", metric}, ours, theirs)
 			}

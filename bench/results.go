@@ -28,6 +28,13 @@ const (
 	fetchAfterStop  = "first OffsetFetch after a clean stop, s"
 	memoryAfterKill = "peak resident after kill -9, MiB"
 	memoryAfterStop = "peak resident after a clean stop, MiB"
+	afterLeader     = "writes resume after kill -9 of a leader, s"
+	afterController = "writes resume after kill -9 of leader and controller, s"
+	longestStall    = "longest stall, ms"
+	moveTime        = "move, s"
+	moveLocal       = "on the leader's disk, MiB"
+	moveCopied      = "copied from the leader, MiB"
+	moveDownloaded  = "downloaded from the bucket, MiB"
 	peakMemory      = "peak resident, MiB"
 )
 

@@ -52,6 +52,22 @@ func targets(r *results) []target {
 	judge(offsetsScenario, fetchAfterStop, under, 1)
 	judge(offsetsScenario, memoryAfterKill, under, 300)
 	judge(offsetsScenario, memoryAfterStop, under, 300)
+	for _, s := range replicatedScenarios() {
+		judge(s.name(), produceCPU, atMost, r.of(row{s.name(), produceCPU}, kafka).median())
+	}
+	// A bound on pauses holds for every run, not for the usual one.
+	judgeWorst := func(scenario, metric string, bound float64) {
+		if runs := r.of(row{scenario, metric}, firn); len(runs) > 0 {
+			all = append(all, target{scenario + " " + metric + " (worst run)", slices.Max(runs), atMost, bound})
+		}
+	}
+	judgeWorst(rollingScenario, longestStall, 500)
+	judgeWorst(failoverScenario, afterLeader, 3)
+	judgeWorst(failoverScenario, afterController, 3)
+	judge(moveScenario, moveTime, under, 5)
+	judge(moveScenario, moveCopied, atMost, r.of(row{moveScenario, moveLocal}, firn).median())
+	// The new replica reads the last segment's index. One chunk of history would be 8 MiB.
+	judge(moveScenario, moveDownloaded, under, 8)
 
 	var peaks samples
 	for _, at := range r.rows {

@@ -12,16 +12,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// topic is a topic on one broker, and the workload that it carries.
+// topic is a topic on one broker or cluster, and the workload that it carries.
 type topic struct {
 	workload
 	name   string
 	broker *broker
 }
 
-func newClient(addr string, opts ...kgo.Opt) (*kgo.Client, error) {
+func newClient(br *broker, opts ...kgo.Opt) (*kgo.Client, error) {
+	var addrs []string
+	for _, n := range br.nodes {
+		addrs = append(addrs, n.addr)
+	}
 	return kgo.NewClient(append(opts,
-		kgo.SeedBrokers(addr),
+		kgo.SeedBrokers(addrs...),
 		kgo.DisableClientMetrics(),
 		// By default one stale answer would stall a run for five seconds.
 		kgo.MetadataMinAge(50*time.Millisecond),
@@ -36,7 +40,7 @@ func createTopic(ctx context.Context, br *broker, name string, w workload, setti
 		configs[key] = &value
 	}
 	err := t.admin(func(admin *kadm.Client) error {
-		_, err := admin.CreateTopic(ctx, int32(w.partitions), 1, configs, name)
+		_, err := admin.CreateTopic(ctx, int32(w.partitions), max(w.replicas, 1), configs, name)
 		return err
 	})
 	if err != nil {
@@ -54,8 +58,12 @@ func (t *topic) remove(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("delete topic %s: %w", t.name, err)
 	}
+	return each(ctx, t.broker.nodes, func(n *node, ctx context.Context) error { return t.awaitRemoval(ctx, n) })
+}
+
+func (t *topic) awaitRemoval(ctx context.Context, n *node) error {
 	return await(ctx, "the folders of "+t.name+" to go", func() (bool, error) {
-		left, err := filepath.Glob(filepath.Join(t.broker.dataDir, t.name+"-*"))
+		left, err := filepath.Glob(filepath.Join(n.dataDir, t.name+"-*"))
 		return err == nil && len(left) == 0, err
 	})
 }
@@ -97,7 +105,7 @@ func (t *topic) awaitOffsets(ctx context.Context, what string, list offsetLister
 }
 
 func (t *topic) admin(do func(*kadm.Client) error) error {
-	client, err := newClient(t.broker.addr)
+	client, err := newClient(t.broker)
 	if err != nil {
 		return err
 	}

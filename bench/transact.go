@@ -17,7 +17,7 @@ type transactor struct {
 }
 
 func newTransactor(_ context.Context, t *topic, id string, partition int32) (repeater, error) {
-	client, err := newClient(t.broker.addr, kgo.TransactionalID(id), kgo.ProducerLinger(0),
+	client, err := newClient(t.broker, kgo.TransactionalID(id), kgo.ProducerLinger(0),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	return &transactor{Client: client, topic: t, id: id, partition: partition}, err
 }
@@ -40,7 +40,7 @@ func (x *transactor) repeat(ctx context.Context) error {
 }
 
 func (x *transactor) verify(ctx context.Context) error {
-	reader, err := newClient(x.topic.broker.addr, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DisableFetchSessions(),
+	reader, err := newClient(x.topic.broker, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DisableFetchSessions(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{x.topic.name: {x.partition: kgo.NewOffset().AtStart()}}))
 	if err != nil {
 		return err

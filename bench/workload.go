@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -29,8 +30,11 @@ func bulkShape() shape { return shape{"1x1m", 1, 1 << 20} }
 // without keeping any. A value is its offset followed by a stretch of noise.
 type workload struct {
 	shape
-	perPartition int64
-	noise        []byte
+	// replicas is the replication factor, if it is more than 1.
+	replicas int16
+	// The workload is the offsets from first up to perPartition.
+	first, perPartition int64
+	noise               []byte
 }
 
 // newWorkload rounds size up to whole slabs in every partition.
@@ -41,7 +45,7 @@ func newWorkload(s shape, size byteSize) workload {
 	return workload{shape: s, perPartition: (int64(size) + round - 1) / round * slabRecords, noise: noise}
 }
 
-func (w *workload) records() int64 { return w.perPartition * int64(w.partitions) }
+func (w *workload) records() int64 { return (w.perPartition - w.first) * int64(w.partitions) }
 
 func (w *workload) recordRate(c cost) float64 { return float64(w.records()) / c.elapsed.Seconds() }
 
@@ -67,7 +71,7 @@ type checker struct {
 }
 
 func newChecker(w *workload) *checker {
-	return &checker{workload: w, next: make([]int64, w.partitions), left: w.records()}
+	return &checker{workload: w, next: slices.Repeat([]int64{w.first}, w.partitions), left: w.records()}
 }
 
 func (c *checker) check(r *kgo.Record) error {

@@ -21,42 +21,54 @@ type Kafka struct {
 	// ReadyIn is the time from the latest exec to the first good Metadata
 	// reply. Formatting the data folder is not part of it.
 	ReadyIn time.Duration
+
+	controllerAddr string
 }
 
 // StartKafka runs Kafka with its data in dir/data. Each setting is "key=value",
 // and replaces any earlier one with the same key.
 func StartKafka(ctx context.Context, dir string, settings ...string) (*Kafka, error) {
+	k, err := newKafka(dir)
+	if err != nil {
+		return nil, err
+	}
+	alone := []string{
+		"controller.quorum.voters=1@" + k.controllerAddr,
+		"offsets.topic.replication.factor=1",
+		"transaction.state.log.replication.factor=1",
+		"transaction.state.log.min.isr=1",
+	}
+	if err := k.firstStart(ctx, 1, override(alone, settings)); err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+func newKafka(dir string) (*Kafka, error) {
 	process, err := newProcess("kafka", dir)
 	if err != nil {
 		return nil, err
 	}
 	k := &Kafka{Process: process, DataDir: filepath.Join(dir, "data")}
-	if k.Addr, err = process.reservePort(); err != nil {
-		return nil, err
+	if k.Addr, err = process.reservePort(); err == nil {
+		k.controllerAddr, err = process.reservePort()
 	}
-	controller, err := process.reservePort()
-	if err != nil {
-		return nil, err
-	}
+	return k, err
+}
+
+func (k *Kafka) firstStart(ctx context.Context, id int, settings []string) error {
 	settings = override([]string{
 		"process.roles=broker,controller",
-		"node.id=1",
-		"controller.quorum.voters=1@" + controller,
+		fmt.Sprint("node.id=", id),
 		"controller.listener.names=CONTROLLER",
-		"listeners=PLAINTEXT://" + k.Addr + ",CONTROLLER://" + controller,
+		"listeners=PLAINTEXT://" + k.Addr + ",CONTROLLER://" + k.controllerAddr,
 		"log.dirs=" + k.DataDir,
-		"offsets.topic.replication.factor=1",
-		"transaction.state.log.replication.factor=1",
-		"transaction.state.log.min.isr=1",
 		"group.initial.rebalance.delay.ms=0",
 	}, settings)
 	if err := k.format(ctx, settings); err != nil {
-		return nil, fmt.Errorf("format Kafka's data folder: %w", err)
+		return fmt.Errorf("format Kafka's data folder: %w", err)
 	}
-	if err := k.serve(ctx); err != nil {
-		return nil, err
-	}
-	return k, nil
+	return k.serve(ctx)
 }
 
 // Restart stops Kafka if it is running, and starts it on the same ports and data.
