@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -16,11 +17,13 @@ import (
 	"firn/localstack/launch"
 )
 
-const patience = 5 * time.Minute
-
-var firnBinary string
+var (
+	patience   time.Duration
+	firnBinary string
+)
 
 func TestMain(m *testing.M) {
+	flag.DurationVar(&patience, "patience", 5*time.Minute, "how long a test waits for any one thing")
 	dir, err := os.MkdirTemp("", "firn-e2e")
 	if err == nil {
 		defer os.RemoveAll(dir)

@@ -28,25 +28,41 @@ func NewCluster(binary, dir string, voters int, cuttable bool, settings ...strin
 	if cuttable {
 		c.wires = newWires()
 	}
-	var list []string
+	var ids []int
 	for id := 1; id <= voters; id++ {
-		f, err := c.prepare(id)
-		if err != nil {
+		if _, err := c.Add(); err != nil {
 			return nil, err
 		}
-		list = append(list, fmt.Sprint(id, "@", f.PeerAddr))
+		ids = append(ids, id)
 	}
-	c.settings = override([]string{"controller.quorum.voters=" + strings.Join(list, ","), "bucket.url=file://" + filepath.Join(dir, "bucket")}, settings)
-	for _, f := range c.Nodes {
-		f.settings = override(f.settings, c.settings)
-	}
+	c.SetVoters(ids...)
+	c.set("bucket.url=file://" + filepath.Join(dir, "bucket"))
+	c.set(settings...)
 	return c, nil
 }
 
-// Add prepares a further node with the cluster's settings, which give it no vote. Restart starts it.
-func (c *Cluster) Add() (*Firn, error) { return c.prepare(len(c.Nodes) + 1) }
+// SetVoters changes controller.quorum.voters for each node's next start.
+func (c *Cluster) SetVoters(ids ...int) {
+	var list []string
+	for _, id := range ids {
+		list = append(list, fmt.Sprint(id, "@", c.Nodes[id-1].PeerAddr))
+	}
+	c.set("controller.quorum.voters=" + strings.Join(list, ","))
+}
 
-func (c *Cluster) prepare(id int) (*Firn, error) {
+func (c *Cluster) set(settings ...string) {
+	c.settings = override(c.settings, settings)
+	for _, f := range c.Nodes {
+		f.Set(settings...)
+	}
+}
+
+// Set changes a node's settings for its next start.
+func (f *Firn) Set(settings ...string) { f.settings = override(f.settings, settings) }
+
+// Add prepares a further node with the cluster's settings, which give it no vote. Restart starts it.
+func (c *Cluster) Add() (*Firn, error) {
+	id := len(c.Nodes) + 1
 	f, err := newFirn(c.binary, filepath.Join(c.dir, fmt.Sprint("node", id)))
 	if err != nil {
 		return nil, err
@@ -55,9 +71,8 @@ func (c *Cluster) prepare(id int) (*Firn, error) {
 	if f.PeerAddr = bound; err == nil && c.wires != nil {
 		f.PeerAddr, err = c.wires.add(id, bound)
 	}
-	f.settings = override(f.settings, append([]string{
-		fmt.Sprint("node.id=", id), "listeners=PLAINTEXT://" + f.Addr + ",CONTROLLER://" + bound, "advertised.listeners=CONTROLLER://" + f.PeerAddr,
-	}, c.settings...))
+	f.Set(fmt.Sprint("node.id=", id), "listeners=PLAINTEXT://"+f.Addr+",CONTROLLER://"+bound, "advertised.listeners=CONTROLLER://"+f.PeerAddr)
+	f.Set(c.settings...)
 	c.Nodes = append(c.Nodes, f)
 	return f, err
 }
