@@ -4,6 +4,7 @@ package compat
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -12,6 +13,29 @@ import (
 
 	"firn/localstack/launch"
 )
+
+// startCluster runs three Firns and a MinIO, and returns the brokers' addresses.
+func startCluster(t *testing.T) []string {
+	t.Helper()
+	binary, err := firnBinary()
+	require.NoError(t, err)
+	minio, err := launch.StartMinIO(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(minio.Kill)
+	cluster, err := launch.NewCluster(binary, t.TempDir(), 3, false, "bucket.url="+bucketURL, "bucket.endpoint="+minio.Endpoint,
+		"group.initial.rebalance.delay.ms=0", "group.consumer.heartbeat.interval.ms=200")
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		cluster.Close()
+		for i, node := range cluster.Nodes {
+			if t.Failed() {
+				t.Logf("the log of node %d:\n%s", i+1, node.Log())
+			}
+		}
+	})
+	require.NoError(t, cluster.Start(t.Context()))
+	return cluster.Addrs()
+}
 
 func TestFranzGoPassesItsOwnTestsOfGroupsAndTransactions(t *testing.T) {
 	t.Parallel()
@@ -22,11 +46,16 @@ func TestFranzGoPassesItsOwnTestsOfGroupsAndTransactions(t *testing.T) {
 		"TestGroupETL", "TestTxnEtl", "TestGroupSimple", "Test848RegexBrokerResolves",
 		"TestIssue523", "TestUnknownGroupOffsetFetchPinned", "TestConsumeRegex",
 	}
-	b := startCoordinator(t)
+	var seeds []string
+	if *againstKafka {
+		seeds = []string{startCoordinator(t).addr}
+	} else {
+		seeds = startCluster(t)
+	}
 	cmd, err := launch.Command(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=16", "-timeout=5m",
 		"-run=^("+strings.Join(names, "|")+")$", "github.com/twmb/franz-go/pkg/kgo")
 	require.NoError(t, err)
-	cmd.Env = append(cmd.Env, "KGO_SEEDS="+b.addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS=50000", "KGO_LOG_LEVEL=none")
+	cmd.Env = append(cmd.Env, "KGO_SEEDS="+strings.Join(seeds, ","), fmt.Sprint("KGO_TEST_RF=", len(seeds)), "KGO_TEST_RECORDS=50000", "KGO_LOG_LEVEL=none")
 	cmd.Stderr = t.Output()
 	events, failure := cmd.Output()
 
