@@ -36,7 +36,8 @@ func (p *Partition) Copy(epoch int32, batches []byte, watermark int64) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.epochs, p.known = p.state.Epochs, max(p.known, watermark)
+	// The watermark says nothing of records that a later leader puts at those offsets.
+	p.epochs, p.known = p.state.Epochs, max(p.known, min(watermark, p.end))
 	p.advanceLocked()
 	return nil
 }

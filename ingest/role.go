@@ -126,11 +126,23 @@ func (p *Partition) Confirm(epoch, id int32, process string, offset int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if f := p.followers[id]; f != nil && p.epoch == epoch {
+		if f.process != process {
+			p.tellLocked() // this may be a late word from an earlier process; see Heard
+		}
 		f.process, f.held = process, offset
 		if p.advanceLocked(); !f.inSync && f.joining == "" && p.hasAllLocked(f) {
 			signal(p.store.caughtUp)
 		}
 	}
+}
+
+// Heard reports whether a confirmation from a follower's process stands. If not,
+// the follower has to confirm again, though it may have nothing new.
+func (p *Partition) Heard(id int32, process string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f := p.followers[id]
+	return f != nil && f.held >= 0 && f.process == process
 }
 
 // hasAllLocked reports whether a follower has all that any leader may have committed.

@@ -122,8 +122,8 @@ func TestAStartAfterACleanCloseTouchesNoRecords(t *testing.T) {
 
 	var touched atomic.Int32
 	disk := n.disk.PowerCut(nil)
-	disk.SetHook(func(_ vfs.Op, path string) error {
-		if strings.HasSuffix(path, ".log") {
+	disk.SetHook(func(op vfs.Op, path string) error {
+		if strings.HasSuffix(path, ".log") && op != vfs.OpOpen && op != vfs.OpSync {
 			touched.Add(1)
 		}
 		return nil

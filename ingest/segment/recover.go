@@ -224,7 +224,9 @@ func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoi
 		return c, fmt.Errorf("%s: %w", s.stem+extCheckpoint, err)
 	}
 	if file.Size == c.Size {
-		return c, nil
+		// A process may have been killed between cutting the file and syncing it. A
+		// power cut would then bring the old batches back, behind the new ones.
+		return c, s.syncFile()
 	}
 	if err := r.scan(s, file, vouched); err != nil {
 		return c, err
@@ -234,6 +236,15 @@ func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoi
 		return c, s.save(c.Info, c.Closing)
 	}
 	return c, s.seal(c.Closing)
+}
+
+// syncFile syncs a segment that is not in use, and leaves it closed.
+func (s *Segment) syncFile() error {
+	file, err := s.fs.Edit(s.stem + extLog)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // scan takes in the batches after the checkpoint and cuts off a torn end, which
