@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"sync/atomic"
@@ -11,11 +12,18 @@ import (
 
 	"firn/ingest"
 	"firn/ingest/batch"
-	"firn/tiering"
+	"firn/meta"
+	"firn/meta/controller"
 )
 
 // watermarkDelay lets a new high watermark wait for records to travel with.
 const watermarkDelay = 10 * time.Millisecond
+
+// Why a leader ends a subscription that the follower is to open again at once.
+var (
+	errUnheard   = errors.New("the follower has to confirm its log afresh")
+	errOvertaken = errors.New("compaction has overtaken the follower")
+)
 
 // feeder is the leader's end of a stream.
 type feeder struct {
@@ -28,8 +36,11 @@ type feeder struct {
 type feed struct {
 	request
 	number uint32
+	state  func() (meta.Partition, error)
 	hot    *ingest.Partition
-	ended  atomic.Bool
+	// horizon is the partition's when the feed began.
+	horizon          int64
+	ended, confirmed atomic.Bool
 
 	// delayed marks the feed once a watermark has waited long enough, and sets overdue.
 	delayed *time.Timer
@@ -60,6 +71,9 @@ func (f feeder) receive(m message) error {
 	case feed == nil:
 	case m.kind == kindConfirm:
 		feed.hot.Confirm(feed.Epoch, feed.Follower, feed.Process, m.offset)
+		if !feed.confirmed.Swap(true) {
+			f.mark(feed) // this node may not know the follower yet
+		}
 	case m.kind == kindLeave:
 		feed.end()
 		delete(f.feeds, m.subscription)
@@ -76,9 +90,13 @@ func (f feeder) subscribe(number uint32, req request) {
 	if err == nil && !hot.Leads(req.Epoch) {
 		err = ingest.ErrNotLeader
 	}
+	var p meta.Partition
+	if err == nil {
+		p, err = log.State()
+	}
 	var objection *message
 	if err == nil {
-		objection, err = compare(log, hot, req)
+		objection, err = compare(p, hot, req)
 	}
 	if err != nil {
 		objection = &message{kind: kindRefused, payload: []byte(err.Error())}
@@ -88,23 +106,24 @@ func (f feeder) subscribe(number uint32, req request) {
 		f.post(*objection)
 		return
 	}
-	feed := &feed{request: req, number: number, hot: hot, next: req.Tail.Offset, told: -1}
+	f.begin(&feed{request: req, number: number, state: log.State, hot: hot, horizon: p.Horizon})
+}
+
+// begin feeds a follower whose log fits.
+func (f feeder) begin(feed *feed) {
+	feed.next, feed.told = feed.Tail.Offset, -1
 	feed.overdue.Store(true) // the first message tells the follower that its log fits
 	feed.delayed = time.AfterFunc(watermarkDelay, func() {
 		feed.overdue.Store(true)
 		f.mark(feed)
 	})
-	f.feeds[number] = feed
-	hot.Listen(feed, func() { f.mark(feed) })
+	f.feeds[feed.number] = feed
+	feed.hot.Listen(feed, func() { f.mark(feed) })
 	f.mark(feed)
 }
 
 // compare returns what a follower must do before its log can be continued, or nil.
-func compare(log *tiering.Log, hot *ingest.Partition, req request) (*message, error) {
-	p, err := log.State()
-	if err != nil {
-		return nil, err
-	}
+func compare(p meta.Partition, hot *ingest.Partition, req request) (*message, error) {
 	tail, end := req.Tail, hot.End()
 	if tail.Epoch >= 0 {
 		// Two logs that have a record with one epoch at one offset agree up to there.
@@ -113,9 +132,17 @@ func compare(log *tiering.Log, hot *ingest.Partition, req request) (*message, er
 		}
 	}
 	base := hot.Segments()[0].Info().Base
-	// Compaction of local files may have removed a tombstone that the follower never saw.
-	missedTombstones := !req.Empty && tail.Offset < p.Horizon && p.Horizon > p.TieredEnd
-	if tail.Offset >= base && tail.Offset <= end && !missedTombstones && (tail.Epoch >= 0 || req.Empty) {
+	fits := tail.Offset >= base && tail.Offset <= end
+	if fits && !req.Empty {
+		fits = tail.Epoch >= 0 && !missesTombstones(p, tail.Offset)
+		if fits && tail.Offset > base {
+			var err error
+			if fits, err = vouchesFor(hot, tail); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if fits {
 		return nil, nil
 	}
 	view, err := hot.Find(base)
@@ -125,6 +152,29 @@ func compare(log *tiering.Log, hot *ingest.Partition, req request) (*message, er
 	defer view.Close()
 	state, err := view.Opening()
 	return &message{kind: kindRestart, offset: view.Base, payload: state}, err
+}
+
+// missesTombstones reports whether compaction of local files may have removed a
+// tombstone or a marker from an offset on. A rewrite in the bucket does no such
+// harm, since it supersedes every replica's copy.
+func missesTombstones(p meta.Partition, from int64) bool {
+	return from < p.Horizon && p.Horizon > p.Rewritten
+}
+
+// vouchesFor reports whether the history of epochs can be believed at a follower's
+// tail. A log that was copied after compaction may never have seen an epoch, so
+// in a gap only a later batch of the same epoch is proof.
+func vouchesFor(hot *ingest.Partition, tail controller.LogEnd) (bool, error) {
+	view, err := hot.Find(tail.Offset - 1)
+	if err != nil {
+		return false, err
+	}
+	defer view.Close()
+	if !view.Rewritten() {
+		return true, nil
+	}
+	_, next, err := view.Run().Locate(tail.Offset - 1)
+	return err == nil && next.LeaderEpoch() == tail.Epoch, err
 }
 
 func (feed *feed) end() {
@@ -140,6 +190,11 @@ func (f feeder) send(feed *feed) error {
 	}
 	if !feed.hot.Leads(feed.Epoch) {
 		f.refuse(feed, ingest.ErrNotLeader)
+		return nil
+	}
+	// A follower confirms only what is new, so on an idle partition it would stay out of the ISR for good.
+	if feed.confirmed.Load() && !feed.hot.Heard(feed.Follower, feed.Process) {
+		f.refuse(feed, errUnheard)
 		return nil
 	}
 	m := message{kind: kindRecords, subscription: feed.number, offset: feed.hot.HighWatermark()}
@@ -162,6 +217,11 @@ func (f feeder) send(feed *feed) error {
 		return nil
 	}
 	defer view.Close()
+	// The horizon is raised before a tombstone goes, so it is read after the segment is opened.
+	if p, _ := feed.state(); p.Horizon != feed.horizon && missesTombstones(p, feed.next) {
+		f.refuse(feed, errOvertaken)
+		return nil
+	}
 	run := view.Run()
 	pos, size, more, err := run.Cut(batch.Want{From: feed.next, Until: view.End + 1, MaxBytes: pieceBytes, AtLeastOne: true})
 	if err == nil {
