@@ -42,14 +42,14 @@ func (s *Store) Export(w io.Writer, snapshot bool) (ExportHeader, error) {
 	if err != nil {
 		return ExportHeader{}, err
 	}
-	defer txn.Discard()
+	defer txn.close()
 	header := ExportHeader{exportMagic, exportVersion, v.Cluster.ID, v.Cluster.Generation, v.Position, v.Published.Index}
 	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 	lines := json.NewEncoder(zipped)
 	if err = lines.Encode(header); err == nil && snapshot {
-		err = writeKeys(lines, txn, prefixLocal)
+		err = writeKeys(lines, txn.Txn, prefixLocal)
 	} else if err == nil {
-		err = writeOutbox(lines, txn)
+		err = writeOutbox(lines, txn.Txn)
 	}
 	if err != nil {
 		return header, err
@@ -72,9 +72,12 @@ func writeOutbox(lines *json.Encoder, txn *badger.Txn) error {
 // Unpublished reports whether this store holds a change at a position that it
 // has not marked as published.
 func (s *Store) Unpublished(at Position) (bool, error) {
-	txn := s.machine.db.NewTransaction(false)
-	defer txn.Discard()
-	for _, err := range kv.Scan(txn, outboxPrefix(at), "") {
+	txn, err := s.machine.read()
+	if err != nil {
+		return false, err
+	}
+	defer txn.close()
+	for _, err := range kv.Scan(txn.Txn, outboxPrefix(at), "") {
 		return true, err
 	}
 	return false, nil

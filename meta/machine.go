@@ -37,6 +37,7 @@ func progressFormat() envelope.Format { return envelope.Format{Magic: "FIRNMETA"
 var (
 	errOvertaken = errors.New("the metadata changed during the decision")
 	errHalted    = errors.New("the metadata can no longer change on this node")
+	errRestoring = fmt.Errorf("%w: this node is taking it over from a snapshot", ErrUnavailable)
 )
 
 // machine is the Raft state machine. It decides nothing: it stores edits and
@@ -46,9 +47,15 @@ type machine struct {
 	logger *slog.Logger
 	view   atomic.Pointer[View]
 
+	// failure is set once an entry could not be applied.
+	failure atomic.Pointer[error]
+
+	// readers keeps a restore, which empties the database, apart from all reads. It comes before mu.
+	readers sync.RWMutex
+	partial bool // a restore has failed halfway
+
 	mu      sync.Mutex // held while the database is between two entries
 	applied uint64
-	failure error
 	changed chan struct{} // closed when the view is replaced
 }
 
@@ -97,14 +104,14 @@ func (m *machine) show(v *View) {
 func (m *machine) Apply(entry *raft.Log) any {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.failure != nil || entry.Index <= m.applied {
-		return m.failure
+	if err := m.halted(); err != nil || entry.Index <= m.applied {
+		return err
 	}
 	err := m.apply(entry)
 	if err != nil && !errors.Is(err, errOvertaken) {
-		m.failure = fmt.Errorf("%w: applying entry %d: %w", errHalted, entry.Index, err)
-		m.logger.Error("check the disk and restart the broker", "err", m.failure)
-		return m.failure
+		err = fmt.Errorf("%w: applying entry %d: %w", errHalted, entry.Index, err)
+		m.failure.Store(new(err))
+		m.logger.Error("check the disk and restart the broker", "err", err)
 	}
 	return err
 }
@@ -150,21 +157,46 @@ func (m *machine) apply(entry *raft.Log) error {
 }
 
 func (m *machine) halted() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.failure
+	if err := m.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func outboxPrefix(at Position) string {
 	return fmt.Sprintf("%s%020d/%d/", prefixOutbox, at.Index, at.Term)
 }
 
-// freeze returns a transaction that sees the database between two entries.
-func (m *machine) freeze() (*badger.Txn, *View, error) {
+// reading is a transaction that holds a restore back until it is closed.
+type reading struct {
+	*badger.Txn
+	readers *sync.RWMutex
+}
+
+func (r reading) close() {
+	r.Discard()
+	r.readers.RUnlock()
+}
+
+// read does not wait for a restore, since the caller may be reading already.
+func (m *machine) read() (reading, error) {
+	if !m.readers.TryRLock() {
+		return reading{}, errRestoring
+	}
+	if m.partial {
+		m.readers.RUnlock()
+		return reading{}, errRestoring
+	}
+	return reading{m.db.NewTransaction(false), &m.readers}, nil
+}
+
+// freeze is read between two entries.
+func (m *machine) freeze() (reading, *View, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.failure != nil {
-		return nil, nil, m.failure
+	if err := m.halted(); err != nil {
+		return reading{}, nil, err
 	}
-	return m.db.NewTransaction(false), m.view.Load(), nil
+	r, err := m.read()
+	return r, m.view.Load(), err
 }

@@ -21,12 +21,12 @@ func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	return snapshot{txn}, err
 }
 
-type snapshot struct{ txn *badger.Txn }
+type snapshot struct{ txn reading }
 
-func (s snapshot) Release() { s.txn.Discard() }
+func (s snapshot) Release() { s.txn.close() }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	p, err := readProgress(s.txn)
+	p, err := readProgress(s.txn.Txn)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	if err := lines.Encode(progressFormat().WrapJSON(p)); err != nil {
 		return err
 	}
-	if err := writeKeys(lines, s.txn, keyProgress); err != nil {
+	if err := writeKeys(lines, s.txn.Txn, keyProgress); err != nil {
 		return err
 	}
 	return out.Flush()
@@ -56,6 +56,8 @@ func writeKeys(lines *json.Encoder, txn *badger.Txn, end string) error {
 
 // Restore replaces the database with a snapshot, unless it is already further on.
 func (m *machine) Restore(snapshot io.ReadCloser) error {
+	m.readers.Lock()
+	defer m.readers.Unlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	lines := json.NewDecoder(snapshot)
@@ -67,6 +69,7 @@ func (m *machine) Restore(snapshot io.ReadCloser) error {
 	if err := progressFormat().UnwrapJSON(wrapped, &p); err != nil || p.Applied <= m.applied {
 		return err
 	}
+	m.partial = true
 	if err := m.db.DropAll(); err != nil {
 		return err
 	}
@@ -85,5 +88,7 @@ func (m *machine) Restore(snapshot io.ReadCloser) error {
 	if err := batch.Commit(); err != nil {
 		return fmt.Errorf("restoring a Raft snapshot: %w", err)
 	}
-	return m.load(m.db)
+	err := m.load(m.db)
+	m.partial = err != nil
+	return err
 }

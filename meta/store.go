@@ -139,6 +139,9 @@ func (s *Store) AwaitControl(ctx context.Context) (term uint64, err error) {
 // Close stops Raft and closes the database.
 func (s *Store) Close() error { return errors.Join(s.node.Close(), s.machine.db.Close()) }
 
+// Err returns why this node's view will never change again, or nil.
+func (s *Store) Err() error { return s.machine.halted() }
+
 // View returns the current metadata.
 func (s *Store) View() *View { return s.machine.view.Load() }
 
@@ -152,9 +155,13 @@ func (s *Store) Watch() (*View, <-chan struct{}) {
 // Segments yields, in order, a partition's segments that end after offset.
 func (s *Store) Segments(topic uuid.UUID, partition int32, offset int64) iter.Seq2[Segment, error] {
 	return func(yield func(Segment, error) bool) {
-		txn := s.machine.db.NewTransaction(false)
-		defer txn.Discard()
-		for pair, err := range kv.Scan(txn, segmentPrefix(topic, partition), segmentKey(topic, partition, offset+1)) {
+		txn, err := s.machine.read()
+		if err != nil {
+			yield(Segment{}, err)
+			return
+		}
+		defer txn.close()
+		for pair, err := range kv.Scan(txn.Txn, segmentPrefix(topic, partition), segmentKey(topic, partition, offset+1)) {
 			var segment Segment
 			if err == nil {
 				err = json.Unmarshal(pair.Value, &segment)

@@ -144,6 +144,11 @@ const callHeartbeat peer.Method[heartbeat, struct{}] = "cluster.heartbeat"
 
 func (m *Member) beat(ctx context.Context, registered uint64) {
 	for heard, isolated := time.Now(), false; sleep(ctx, heartbeatInterval); {
+		// A node that beats on would be given partitions and never hear of them.
+		if err := m.Meta.Err(); err != nil && !m.Config.Cluster.Lone {
+			m.Evict(err)
+			return
+		}
 		sent := time.Now()
 		_, err := toController(ctx, m, callHeartbeat, heartbeat{m.Self.ID, m.Self.Process, registered, m.Meta.View().Index})
 		switch {

@@ -197,8 +197,13 @@ func (n *Node) Propose(command []byte) (any, error) {
 	return future.Response(), nil
 }
 
-// Snapshot saves the state machine now, so that older entries may be dropped.
-func (n *Node) Snapshot() error { return n.raft.Snapshot().Error() }
+// Snapshot saves the state machine now, and drops the entries that it covers.
+func (n *Node) Snapshot() error {
+	usual := n.raft.ReloadableConfig()
+	thorough := usual
+	thorough.TrailingLogs = 0
+	return errors.Join(n.raft.ReloadConfig(thorough), n.raft.Snapshot().Error(), n.raft.ReloadConfig(usual))
+}
 
 // Close stops the node.
 func (n *Node) Close() error { return errors.Join(n.raft.Shutdown().Error(), n.logs.Close()) }
