@@ -2,6 +2,7 @@ package txn
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,16 +100,14 @@ func (s *shard) change(ctx context.Context, id string, decide decision) (next St
 			e.mu.Lock()
 		}
 		e.used = time.Now()
-		if next, err = decide(e.state); err != nil {
-			return err
+		if next, err = decide(e.state); err == nil {
+			err = s.store(id, e, next)
 		}
-		err = s.store(id, e, next)
 		end, ended = e.end, e.ended
 		return err
 	})
-	if err == nil {
-		err = s.log.Await(ctx, end)
-	}
+	// A refusal too can rest on a record that the next leader will not have.
+	err = cmp.Or(s.log.Await(ctx, end), err)
 	if err == nil && ended != nil {
 		awaitMarkers(ctx, ended)
 	}

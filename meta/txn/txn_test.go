@@ -277,3 +277,19 @@ func TestTheLastEpochLeadsToANewProducerID(t *testing.T) {
 		})
 	})
 }
+
+func TestNoRefusalRestsOnARecordThatTheNextLeaderMayLack(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		p := r.begin()
+		committed := int64(len(r.log.Entries()))
+		r.log.Hold(true)
+		_, err := r.End(t.Context(), id, p, false, false)
+		require.ErrorIs(t, err, kerr.CoordinatorNotAvailable)
+		_, err = r.End(t.Context(), id, p, true, false)
+		require.ErrorIs(t, err, kerr.CoordinatorNotAvailable, "the abort has not happened yet")
+
+		r.log.Elect(committed)
+		_, err = r.End(t.Context(), id, p, true, false)
+		require.NoError(t, err)
+	})
+}
