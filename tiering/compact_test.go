@@ -73,7 +73,7 @@ func TestNothingIsReadOrRewrittenBelowTheDirtyRatioEvenAfterARestart(t *testing.
 		require.Contains(t, h.values(), "a1")
 
 		h.seal(ballast("new", 11)...).awaitCompacted()
-		require.LessOrEqual(t, len(h.catalog())+len(h.hot().Segments()), 2, "small neighbours are merged")
+		h.n.await("small neighbours are merged", func() bool { return len(h.catalog())+len(h.hot().Segments()) <= 2 })
 	})
 }
 
