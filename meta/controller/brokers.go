@@ -51,7 +51,7 @@ func Unregister(v *meta.View, id int32) (change meta.Change, _ error) {
 	if _, ok := v.Brokers[id]; !ok {
 		return nil, refuse(ErrUnknownBroker, "Broker %d is not registered.", id)
 	}
-	held, voters := 0, 0
+	held, voters, up := 0, 0, 0
 	for t := range v.Topics() {
 		for _, p := range t.Partitions {
 			if slices.Contains(p.Replicas, id) {
@@ -60,15 +60,19 @@ func Unregister(v *meta.View, id int32) (change meta.Change, _ error) {
 		}
 	}
 	for _, b := range v.Brokers {
-		if b.ID != id && b.Voter && !b.Fenced {
-			voters++
+		if b.ID != id && b.Voter {
+			if voters++; !b.Fenced {
+				up++
+			}
 		}
 	}
 	switch {
 	case held > 0:
 		return nil, refuse(ErrBrokerInUse, "Broker %d still holds %d replicas; move them first, as firn cluster decommission does.", id, held)
-	case voters == 0:
+	case up == 0:
 		return nil, refuse(ErrBrokerInUse, "Broker %d is the last voter that is up.", id)
+	case v.Brokers[id].Voter && up <= voters/2:
+		return nil, refuse(ErrBrokerInUse, "Without broker %d only %d of %d voters would be up, which is no majority.", id, up, voters)
 	}
 	change.DropBroker(id)
 	return change, nil
