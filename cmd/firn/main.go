@@ -47,6 +47,6 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(usageError)
 	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(serveCommand(), topicCommand(), groupCommand(), produceCommand(), consumeCommand())
+	root.AddCommand(serveCommand(), topicCommand(), groupCommand(), clusterCommand(), produceCommand(), consumeCommand())
 	return root
 }

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -31,4 +33,9 @@ func textOf[T any](value *T) string {
 		return "-"
 	}
 	return fmt.Sprint(*value)
+}
+
+// idsText is the cell for a list of brokers.
+func idsText(ids []int32) string {
+	return cmp.Or(strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ","), "-")
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -49,8 +48,7 @@ func printTopic(w io.Writer, topic client.TopicDescription) error {
 	fmt.Fprintf(table, "Topic %s (id %s)\n\n", topic.Name, topic.ID)
 	fmt.Fprintln(table, "PARTITION\tLEADER\tEPOCH\tREPLICAS\tSTART\tEND\tIN BUCKET\tLOCAL\tLOCAL SIZE")
 	for _, p := range topic.Partitions {
-		replicas := strings.ReplaceAll(strings.Trim(fmt.Sprint(p.Replicas), "[]"), " ", ",")
-		fmt.Fprintf(table, "%d\t%d\t%d\t%s\t", p.Partition, p.Leader, p.Epoch, replicas)
+		fmt.Fprintf(table, "%d\t%d\t%d\t%s\t", p.Partition, p.Leader, p.Epoch, idsText(p.Replicas))
 		if p.Error != "" {
 			fmt.Fprintln(table, "?\t?\t?\t?\t?")
 			continue

@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -22,30 +24,62 @@ const (
 	retryTimeout = 10 * time.Second
 )
 
+var errBadAddress = errors.New("--brokers must be host:port")
+
 // A Client is connected to one cluster.
 type Client struct {
 	brokers []string
 	kafka   *kgo.Client
 	admin   *kadm.Client
+	closing sync.Once
 }
 
-// Connect fails within seconds if no broker answers.
+// Connect fails within seconds if no broker answers. It tries all addresses at
+// once, since one that has frozen would use up the time of those after it.
 func Connect(ctx context.Context, brokers []string) (*Client, error) {
-	c := &Client{brokers: brokers}
-	var err error
-	if c.kafka, err = c.open(); err != nil {
-		return nil, fmt.Errorf("--brokers must be host:port: %w", err)
+	var candidates []*Client
+	var chosen *Client
+	var pings sync.WaitGroup
+	defer pings.Wait()
+	defer func() {
+		for _, c := range candidates {
+			if c != chosen {
+				c.Close()
+			}
+		}
+	}()
+	for _, address := range brokers {
+		c := &Client{brokers: []string{address}}
+		var err error
+		if c.kafka, err = c.open(); err != nil {
+			return nil, fmt.Errorf("%w: %w", errBadAddress, err)
+		}
+		c.admin, candidates = kadm.NewClient(c.kafka), append(candidates, c)
 	}
-	c.admin = kadm.NewClient(c.kafka)
-	if err := c.ping(ctx); err != nil {
-		c.Close()
-		return nil, err
+
+	failures, answered := make([]error, len(candidates)), make(chan int, len(candidates))
+	for i, c := range candidates {
+		pings.Go(func() {
+			failures[i] = c.ping(ctx)
+			answered <- i
+		})
 	}
-	return c, nil
+	for range candidates {
+		if i := <-answered; failures[i] == nil {
+			chosen = candidates[i]
+			chosen.brokers = slices.Concat(brokers[i:], brokers[:i])
+			return chosen, nil
+		}
+	}
+	if len(failures) == 0 {
+		return nil, errBadAddress
+	}
+	return nil, fmt.Errorf("no broker answers at %s (%w); start one with `firn serve`, or give its address with --brokers host:port",
+		strings.Join(brokers, ","), failures[0])
 }
 
 // Close drops the connections.
-func (c *Client) Close() { c.kafka.Close() }
+func (c *Client) Close() { c.closing.Do(c.kafka.Close) }
 
 // open makes a new franz-go client. Producing and consuming each need their own,
 // as their options are fixed at creation and depend on the topic.
@@ -62,8 +96,7 @@ func (c *Client) open(opts ...kgo.Opt) (*kgo.Client, error) {
 }
 
 func (c *Client) ping(ctx context.Context) error {
-	// Ping tries the addresses in turn, so each needs its share of the time.
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(len(c.brokers))*answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	// A handshake in progress ignores ctx, but not the client being closed.
 	stop := context.AfterFunc(ctx, c.Close)
@@ -72,13 +105,9 @@ func (c *Client) ping(ctx context.Context) error {
 		err = ctx.Err()
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New("timed out")
+		return errors.New("timed out")
 	}
-	if err != nil {
-		return fmt.Errorf("no broker answers at %s (%w); start one with `firn serve`, or give its address with --brokers host:port",
-			strings.Join(c.brokers, ","), err)
-	}
-	return nil
+	return err
 }
 
 // topicError words the broker's refusal of something that concerns one topic.
