@@ -1,7 +1,8 @@
 package kafkaapi
 
 import (
-	"github.com/twmb/franz-go/pkg/kerr"
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/meta"
@@ -12,27 +13,31 @@ func (c *call) alterPartitionReassignments(req *kmsg.AlterPartitionAssignmentsRe
 	ctx, cancel := c.within(req.TimeoutMillis)
 	defer cancel()
 	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange
-	err := c.decide(ctx, false, func(v *meta.View) (all meta.Change, _ error) {
+	err := c.decide(ctx, false, func(v *meta.View) (meta.Change, error) {
 		resp.Topics = nil
-		seen := map[partitionRef]bool{}
+		var changes []meta.Change
+		latest := map[partitionRef]int{}
 		for _, t := range req.Topics {
 			reply := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: t.Topic}
 			for _, p := range t.Partitions {
 				var change meta.Change
 				ref := partitionRef{topicRef{name: t.Topic}, p.Partition}
 				topic, err := ref.topic.find(v)
-				if seen[ref] {
-					err = refuse(kerr.InvalidRequest, "The request names this partition twice.")
-				}
-				if seen[ref] = true; err == nil {
+				if err == nil {
 					change, err = controller.Reassign(v, topic, p.Partition, p.Replicas, req.AllowReplicationFactorChange)
 				}
-				all = append(all, change...)
+				if err == nil {
+					// Of two assignments for one partition the later counts, as in Kafka.
+					if earlier, ok := latest[ref]; ok {
+						changes[earlier] = nil
+					}
+					latest[ref], changes = len(changes), append(changes, change)
+				}
 				reply.Partitions = append(reply.Partitions, kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(err), ErrorMessage: message(err)})
 			}
 			resp.Topics = append(resp.Topics, reply)
 		}
-		return all, nil
+		return slices.Concat(changes...), nil
 	})
 	if resp.ErrorCode, resp.ErrorMessage = c.explain(err); err != nil {
 		resp.Topics = nil

@@ -15,6 +15,11 @@ import (
 const metadataTopic = "__cluster_metadata"
 
 func (c *call) describeQuorum(req *kmsg.DescribeQuorumRequest, resp *kmsg.DescribeQuorumResponse) {
+	// Kafka refuses every part of a request that names anything but the one log.
+	if t := req.Topics; len(t) != 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
+		resp.Topics = unknownLogs(req.Topics)
+		return
+	}
 	ctx, cancel := c.within(0)
 	defer cancel()
 	q, err := c.Cluster.Quorum(ctx)
@@ -22,17 +27,7 @@ func (c *call) describeQuorum(req *kmsg.DescribeQuorumRequest, resp *kmsg.Descri
 		resp.ErrorCode, resp.ErrorMessage = c.explain(refuse(kerr.RequestTimedOut, "No controller answers; most voters must be up."))
 		return
 	}
-	for _, t := range req.Topics {
-		topic := kmsg.DescribeQuorumResponseTopic{Topic: t.Topic}
-		for _, p := range t.Partitions {
-			reply := kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code}
-			if t.Topic == metadataTopic && p.Partition == 0 {
-				reply = describeRaft(q)
-			}
-			topic.Partitions = append(topic.Partitions, reply)
-		}
-		resp.Topics = append(resp.Topics, topic)
-	}
+	resp.Topics = []kmsg.DescribeQuorumResponseTopic{{Topic: metadataTopic, Partitions: []kmsg.DescribeQuorumResponseTopicPartition{describeRaft(q)}}}
 	for _, m := range q.Members {
 		host, digits, err := net.SplitHostPort(c.Meta.View().Brokers[m.Node].Address)
 		if port, _ := strconv.ParseUint(digits, 10, 16); err == nil && m.Voter {
@@ -40,6 +35,19 @@ func (c *call) describeQuorum(req *kmsg.DescribeQuorumRequest, resp *kmsg.Descri
 			resp.Nodes = append(resp.Nodes, kmsg.DescribeQuorumResponseNode{NodeID: m.Node, Listeners: []kmsg.DescribeQuorumResponseNodeListener{listener}})
 		}
 	}
+}
+
+func unknownLogs(asked []kmsg.DescribeQuorumRequestTopic) (topics []kmsg.DescribeQuorumResponseTopic) {
+	for _, t := range asked {
+		topic := kmsg.DescribeQuorumResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.DescribeQuorumResponseTopicPartition{
+				Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code, ErrorMessage: new("Only partition 0 of " + metadataTopic + " has a quorum; ask for it alone."),
+			})
+		}
+		topics = append(topics, topic)
+	}
+	return topics
 }
 
 func describeRaft(q cluster.Quorum) kmsg.DescribeQuorumResponseTopicPartition {

@@ -1,9 +1,9 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,15 +21,13 @@ const (
 func (c *call) electLeaders(req *kmsg.ElectLeadersRequest, resp *kmsg.ElectLeadersResponse) {
 	ctx, cancel := c.within(req.TimeoutMillis)
 	defer cancel()
-	all := req.Topics == nil
-	var partitions []partitionRef
-	for t := range c.Meta.View().Topics() {
-		for i := 0; all && i < len(t.Partitions); i++ {
-			partitions = append(partitions, partitionRef{topicRef{name: t.Name}, int32(i)})
-		}
+	topics, all := req.Topics, req.Topics == nil
+	if all {
+		topics = everyPartition(c.Meta.View())
 	}
-	for _, t := range req.Topics {
-		for _, p := range slices.Compact(slices.Sorted(slices.Values(t.Partitions))) {
+	var partitions []partitionRef
+	for _, t := range topics {
+		for _, p := range t.Partitions {
 			partitions = append(partitions, partitionRef{topicRef{name: t.Topic}, p})
 		}
 	}
@@ -41,19 +39,26 @@ func (c *call) electLeaders(req *kmsg.ElectLeadersRequest, resp *kmsg.ElectLeade
 		err = c.electUnclean(ctx, partitions, refusals)
 	}
 	resp.ErrorCode = c.code(err)
-	for i, p := range partitions {
-		if err != nil {
-			refusals[i] = err
+	for _, t := range topics {
+		reply := kmsg.ElectLeadersResponseTopic{Topic: t.Topic}
+		for i, p := range t.Partitions {
+			if refusal := cmp.Or(err, refusals[i]); !all || !errors.Is(refusal, controller.ErrElectionNotNeeded) {
+				reply.Partitions = append(reply.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: p, ErrorCode: c.code(refusal), ErrorMessage: message(refusal)})
+			}
 		}
-		if all && errors.Is(refusals[i], controller.ErrElectionNotNeeded) {
-			continue
-		}
-		if n := len(resp.Topics); n == 0 || resp.Topics[n-1].Topic != p.topic.name {
-			resp.Topics = append(resp.Topics, kmsg.ElectLeadersResponseTopic{Topic: p.topic.name})
-		}
-		last := &resp.Topics[len(resp.Topics)-1]
-		last.Partitions = append(last.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: p.partition, ErrorCode: c.code(refusals[i]), ErrorMessage: message(refusals[i])})
+		resp.Topics, refusals = append(resp.Topics, reply), refusals[len(t.Partitions):]
 	}
+}
+
+func everyPartition(v *meta.View) (topics []kmsg.ElectLeadersRequestTopic) {
+	for t := range v.Topics() {
+		topic := kmsg.ElectLeadersRequestTopic{Topic: t.Name}
+		for p := range int32(len(t.Partitions)) {
+			topic.Partitions = append(topic.Partitions, p)
+		}
+		topics = append(topics, topic)
+	}
+	return topics
 }
 
 func (c *call) electPreferred(ctx context.Context, partitions []partitionRef, refusals []error) error {

@@ -15,15 +15,16 @@ import (
 )
 
 // startCluster runs three Firns and a MinIO, and returns the brokers' addresses.
-func startCluster(t *testing.T) []string {
+func startCluster(t *testing.T, settings ...string) []string {
 	t.Helper()
 	binary, err := firnBinary()
 	require.NoError(t, err)
 	minio, err := launch.StartMinIO(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(minio.Kill)
-	cluster, err := launch.NewCluster(binary, t.TempDir(), 3, false, "bucket.url="+bucketURL, "bucket.endpoint="+minio.Endpoint,
+	settings = append(settings, "bucket.url="+bucketURL, "bucket.endpoint="+minio.Endpoint,
 		"group.initial.rebalance.delay.ms=0", "group.consumer.heartbeat.interval.ms=200")
+	cluster, err := launch.NewCluster(binary, t.TempDir(), 3, false, settings...)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		cluster.Close()

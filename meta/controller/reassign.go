@@ -13,18 +13,20 @@ func Reassign(v *meta.View, t *meta.Topic, partition int32, target []int32, mayR
 		return nil, refuse(ErrUnknownTopic, "Topic '%s' has no partition %d.", t.Name, partition)
 	}
 	r := p.Replication
-	switch size := len(r.Replicas) - len(r.Removing); {
+	resizable := mayResize || target == nil
+	switch {
 	case target == nil && !r.Moving():
 		return nil, refuse(ErrNotMoving, "The partition is not being moved.")
 	case target == nil:
 		target = without(r.Replicas, r.Adding...)
 	case len(target) == 0:
 		return nil, refuse(ErrAssignment, "A partition needs at least one replica.")
-	case len(target) != size && !mayResize:
-		return nil, refuse(ErrReplicationFactor, "The partition would have %d replicas instead of %d.", len(target), size)
 	}
 	if err := checkReplicas(v, int(partition), target); err != nil {
 		return nil, err
+	}
+	if size := len(r.Replicas) - len(r.Removing); len(target) != size && !resizable {
+		return nil, refuse(ErrReplicationFactor, "The partition would have %d replicas instead of %d.", len(target), size)
 	}
 	if t.DefaultReplicas && len(target) < min(defaultReplicas, len(v.Brokers)) {
 		chosen := *t
