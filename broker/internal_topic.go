@@ -127,6 +127,9 @@ func (l internalLog) Enlist(ctx context.Context, epoch int32, in ledger.Transact
 		if err := l.enlist(ctx, in.ID, txn.Producer(by), []txn.Partition{partition}, in.Implicit)[partition]; err != nil {
 			return nil, err
 		}
+		if hot.Voided(by, guard) {
+			return l.Enlist(ctx, epoch, in)
+		}
 	}
 	return func(records ...ledger.Record) (int64, error) { return l.append(epoch, &by, guard, records) }, nil
 }

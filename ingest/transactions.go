@@ -43,6 +43,13 @@ func (p *Partition) Guard(by batch.Producer) Guard {
 	return Guard{Open: known.OpenSince != nil && known.Epoch == by.Epoch, taken: true, lastEnded: known.LastEnded}
 }
 
+// Voided reports whether a marker has come since a guard was taken. That may be the
+// last transaction's, for which the coordinator waits before it opens the next. Only
+// the coordinator can tell, so the caller takes a new guard and asks again.
+func (p *Partition) Voided(by batch.Producer, g Guard) bool {
+	return p.Guard(by).lastEnded != g.lastEnded
+}
+
 func (g Guard) admit(b batch.Batch, known *producer) error {
 	switch {
 	case g.Refusal != nil:

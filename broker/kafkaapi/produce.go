@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -49,7 +50,9 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 			writes = append(writes, w)
 		}
 	}
-	c.enlist(req, writes)
+	for c.enlist(req, writes); slices.ContainsFunc(writes, write.voided); {
+		c.enlist(req, writes)
+	}
 	var failure error
 	for i := range writes {
 		if w := &writes[i]; w.append(req.Acks) != nil {
@@ -127,7 +130,7 @@ func (c *call) prepare(w *write, req *kmsg.ProduceRequest, records []byte) error
 	return nil
 }
 
-// enlist asks the coordinator, once, about the partitions on which the request
+// enlist asks the coordinator, in one call, about the partitions on which the request
 // would open a transaction. Later versions have it add them (KIP-890).
 func (c *call) enlist(req *kmsg.ProduceRequest, writes []write) {
 	var opening []*write
@@ -155,6 +158,10 @@ func (c *call) enlist(req *kmsg.ProduceRequest, writes []write) {
 	for i, w := range opening {
 		w.guard.Refusal = refusalToProduce(refusals[partitions[i]], req.Version)
 	}
+}
+
+func (w write) voided() bool {
+	return w.err == nil && w.guard.Refusal == nil && w.batch.Transactional() && w.hot.Voided(w.batch.Producer(), w.guard)
 }
 
 // refusalToProduce turns a coordinator's error into one that a producer expects of a partition.

@@ -177,6 +177,9 @@ func (l *load) transact(ctx context.Context) {
 			return
 		}
 		l.t.Logf("transaction %d failed: %v", n, err)
+		if code, ok := errors.AsType[*kerr.Error](err); ok && !code.Retriable {
+			l.t.Error("no fault should give a lone producer a fatal error")
+		}
 		l.transactor.Close()
 		l.transactor = nil
 	}

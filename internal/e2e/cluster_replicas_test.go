@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -167,4 +168,25 @@ func TestAMoveCopiesOnlyWhatTheBucketLacksAndFollowersReleaseTheirCopies(t *test
 	c.awaitLeader(3, "kept", 3)
 	kept.write(100_000)
 	c.verifyOn(kept, 2, 3)
+}
+
+func TestATransactionMayBeginWhileTheLastOneWaitsForItsMarker(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, false, neverFenced)
+	c.start(1, 2, 3)
+	c.streamOn([]int32{1, 2, 3}, "t", "min.insync.replicas=3")
+	ctx, producer := deadline(t), connect(t, c.node(1), kgo.TransactionalID("x"), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0))
+	require.NoError(t, producer.BeginTransaction())
+	require.NoError(t, producer.ProduceSync(ctx, kgo.StringRecord("first")).FirstErr())
+	require.NoError(t, c.node(3).Stop())
+	c.awaitISR(1, "t", 1, 2)
+	require.NoError(t, producer.EndTransaction(ctx, kgo.TryCommit))
+
+	// The marker is written while the leader asks the coordinator about this record.
+	require.NoError(t, producer.BeginTransaction())
+	outcome := c.begin(3)
+	require.NoError(t, producer.ProduceSync(ctx, kgo.StringRecord("second")).FirstErr())
+	require.NoError(t, producer.EndTransaction(ctx, kgo.TryCommit))
+	require.NoError(t, outcome())
+	require.Len(t, c.readReplica(1, c.topic(1, "t"), 0, 4), 2)
 }
