@@ -113,16 +113,17 @@ func (l *load) cutOff(id int32) {
 // pauseInAnUpload wakes a deposed leader with the news that its upload has succeeded,
 // when its successor has uploaded the same records and released them.
 func (l *load) pauseInAnUpload(gate *uploadGate) {
+	id := l.topic(1, tieredTopic).Partitions[0].Replicas[0]
+	l.awaitLeadership(id)
 	held, release := gate.holdNext(deadline(l.t))
 	defer release()
 	until(l.t, "an upload is held", held)
-	id := l.leader(1, tieredTopic)
 	require.NoError(l.t, l.node(id).Pause())
 	witness := others(id)[0]
 	successor := l.await(witness, tieredTopic, "another node leads", func(p partitionState) bool { return p.Leader > 0 && p.Leader != id }).Leader
-	sealed := l.localSegments(successor, tieredTopic)
+	before := l.localSegments(successor, tieredTopic)
 	until(l.t, "the successor has released those records", func() bool {
-		return l.localSegments(successor, tieredTopic)[0] > sealed[len(sealed)-1]
+		return !slices.ContainsFunc(l.localSegments(successor, tieredTopic), func(name string) bool { return slices.Contains(before, name) })
 	})
 	l.awaitProgress()
 	release()

@@ -36,7 +36,7 @@ func newCluster(t *testing.T, voters int, cuttable bool, settings ...string) *cl
 	t.Cleanup(func() {
 		nodes.Close()
 		for i, f := range nodes.Nodes {
-			if log := f.Log(); t.Failed() || strings.Contains(log, "\ngoroutine ") {
+			if log := f.Log(); t.Failed() || strings.Contains(log, "\ngoroutine ") || strings.Contains(log, "DATA RACE") {
 				t.Errorf("the log of node %d:\n%s", i+1, log)
 			}
 		}
@@ -158,11 +158,6 @@ func (c *cluster) await(via int32, topic, what string, wanted func(partitionStat
 		return nil
 	})
 	return p
-}
-
-func (c *cluster) leader(via int32, topic string) int32 {
-	c.t.Helper()
-	return c.await(via, topic, "there is a leader", func(p partitionState) bool { return p.Leader > 0 }).Leader
 }
 
 func (c *cluster) awaitLeader(via int32, topic string, leader int32) {

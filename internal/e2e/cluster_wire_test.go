@@ -68,7 +68,7 @@ func (c *cluster) readReplica(via int32, topic kmsg.MetadataResponseTopic, parti
 func (c *cluster) verifyOn(s *stream, replicas ...int32) {
 	c.t.Helper()
 	for _, id := range replicas {
-		c.leader(id, s.topic)
+		c.await(id, s.topic, "the node knows the topic", func(partitionState) bool { return true })
 		records := c.readReplica(id, c.topic(id, s.topic), 0, s.end)
 		require.Len(c.t, records, int(s.end), "on node %d", id)
 		for i, r := range records {
