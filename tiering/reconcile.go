@@ -122,6 +122,9 @@ func (s *Store) reconcile(thorough bool) {
 			continue
 		}
 		cfg := s.settings(v, t)
+		if !cfg.SyncBeforeAck && slices.ContainsFunc(t.Partitions, s.holds) {
+			cfg.SyncBeforeAck = !s.markUnsynced(t)
+		}
 		for i, p := range t.Partitions {
 			if !s.holds(p) {
 				continue

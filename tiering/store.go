@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/maypok86/otter/v2"
 
 	"firn/cache"
@@ -69,13 +70,14 @@ type Store struct {
 	disk   diskPolicy
 	diskMu sync.Mutex // keeps an old measurement from overtaking a new one
 
-	syncMu sync.Mutex // held by Sync and by whatever else opens or removes partitions
-	synced *meta.View
-	mu     sync.RWMutex
-	logs   map[ingest.ID]*Log
+	syncMu   sync.Mutex // held by Sync and by whatever else opens or removes partitions
+	synced   *meta.View
+	unsynced map[uuid.UUID]bool // the topics that this run has marked
+	mu       sync.RWMutex
+	logs     map[ingest.ID]*Log
 
-	// clean says that the last stop was, and started that this run has registered.
-	clean, started bool
+	// started says that this run has registered.
+	started bool
 
 	claiming sync.Once
 	claimed  chan struct{} // closed once the bucket is known to be this cluster's
@@ -97,7 +99,7 @@ func Open(o Options) (*Store, error) {
 		Options: o, disk: newDiskPolicy(o.Config, space.Total), warn: warner{logger: o.Logger},
 		lookups: make(chan struct{}, parallelLookups), logs: map[ingest.ID]*Log{}, synced: meta.NewView(),
 		claimed: make(chan struct{}), due: make(chan struct{}, 1), uploads: make(chan *Log, uploadQueue),
-		stop: func() {},
+		unsynced: map[uuid.UUID]bool{}, stop: func() {},
 		indexes: otter.Must(&otter.Options[string, *index]{
 			MaximumWeight: indexMemoryBytes,
 			Weigher: func(_ string, x *index) uint32 {
@@ -106,7 +108,7 @@ func Open(o Options) (*Store, error) {
 			Executor: func(tidy func()) { tidy() },
 		}),
 	}
-	if err := errors.Join(s.removeScratch(), s.takeCleanMark()); err != nil {
+	if err := s.removeScratch(); err != nil {
 		return nil, err
 	}
 	s.hot, err = ingest.OpenStore(ingest.Options{
@@ -135,6 +137,7 @@ func (s *Store) Start(ctx context.Context) error {
 		return err
 	}
 	s.started = true
+	s.dropMarks()
 	s.reconcile(true)
 	s.measureDisk()
 
@@ -167,8 +170,8 @@ func (s *Store) Close() error {
 	s.stop()
 	s.workers.Wait()
 	err := errors.Join(s.cache.Close(), s.hot.Close())
-	if err == nil && (s.clean || s.started) {
-		s.leaveCleanMark()
+	if err == nil && s.started {
+		s.dropMarks()
 	}
 	return err
 }
