@@ -95,6 +95,9 @@ func put(change *meta.Change, topic uuid.UUID, partition int32, p meta.Partition
 		return b
 	}
 	r.ISR, r.Eligible = same(p.ISR, r.ISR), same(p.Eligible, r.Eligible) // nil and empty are alike
+	if r.LeaderEpoch == p.LeaderEpoch && len(without(p.Replicas, r.Replicas...)) > 0 {
+		r.LeaderEpoch++ // a replica that goes deletes its log, which voids what the leader has heard from it
+	}
 	if !reflect.DeepEqual(p.Replication, r) {
 		p.Replication = r
 		change.PutPartition(topic, partition, p)

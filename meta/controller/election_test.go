@@ -179,6 +179,15 @@ func TestAMoveEndsOnlyWhenItsNewReplicasAreInSync(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatWentAndCameBackMustCatchUpAfresh(t *testing.T) {
+	s := tell(t, 2, 1)
+	s.then(s.move(2), "leader 1 isr [1] adding [2] removing [1]")
+	late := []controller.Amendment{{Leader: s.leader(), Add: map[int32]string{2: s.v.Brokers[2].Process}}}
+	s.then(s.move(), "leader 1 isr [1]")
+	s.then(s.move(2), "leader 1 isr [1] adding [2] removing [1]")
+	require.Empty(t, controller.AmendISRs(s.v, late))
+}
+
 func TestATopicWithTheDefaultGrowsAsBrokersJoin(t *testing.T) {
 	s := &story{t, cluster(t, 1)}
 	var drop meta.Change
