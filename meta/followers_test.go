@@ -134,3 +134,20 @@ func TestASnapshotBringsUpAFollowerWhoseReadersNeverSeeHalfACatalog(t *testing.T
 		require.Equal(t, fresh.contents(), m.contents())
 	}
 }
+
+func TestUpdatesRideOutAHandOverOfTheLead(t *testing.T) {
+	first := newLeader(t)
+	second := first.admit(newMember(t, 2))
+	require.NoError(t, second.CatchUp(t.Context()))
+	require.NoError(t, first.Quorum().SetVote(second.peers.Self(), true))
+	decided := 0
+	first.update(func(*meta.View) (change meta.Change, _ error) {
+		if decided++; decided == 1 {
+			require.NoError(t, first.Quorum().HandOver(second.peers.Self()))
+		}
+		change.PutDefaults("", map[string]string{"log.retention.ms": "1"})
+		return change, nil
+	})
+	require.NoError(t, second.CatchUp(t.Context()))
+	require.Equal(t, "1", second.View().Defaults[""]["log.retention.ms"])
+}

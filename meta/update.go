@@ -9,6 +9,7 @@ import (
 
 	"firn/internal/peer"
 	"firn/meta/internal/kv"
+	"firn/meta/quorum"
 )
 
 // Any node can decide. It asks the Raft leader for the turn, waits until its own
@@ -77,6 +78,7 @@ func (s *Store) Update(ctx context.Context, decide func(*View) (Change, error)) 
 		case index > 0:
 			return unavailable(s.Await(ctx, index))
 		}
+		time.Sleep(retryPause)
 	}
 }
 
@@ -161,7 +163,9 @@ func (s *Store) commit(ctx context.Context, p proposal) (index uint64, err error
 	if !held && p.Command == nil {
 		return 0, nil
 	} else if !held {
-		if err := s.acquire(ctx); err != nil {
+		if err := s.acquire(ctx); quorum.Declined(err) {
+			return 0, nil
+		} else if err != nil {
 			return 0, err
 		}
 	}
@@ -176,7 +180,7 @@ func (s *Store) commit(ctx context.Context, p proposal) (index uint64, err error
 	if answer != nil {
 		err = answer.(error)
 	}
-	if errors.Is(err, errOvertaken) {
+	if errors.Is(err, errOvertaken) || quorum.Declined(err) {
 		return 0, nil
 	}
 	return s.View().Index, err

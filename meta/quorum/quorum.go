@@ -184,6 +184,11 @@ func (n *Node) Lead() error {
 	return n.raft.ReloadConfig(config)
 }
 
+// Declined reports whether an error means that a command was never taken, because the lead has passed or is passing.
+func Declined(err error) bool {
+	return errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress)
+}
+
 // Propose commits a command and returns the state machine's answer to it.
 // After an error the command may still take effect.
 func (n *Node) Propose(command []byte) (any, error) {
