@@ -47,8 +47,13 @@ func (l *Log) SkipUploaded(ctx context.Context, epoch int32) error {
 }
 
 func (l *Log) reshape(epoch int32, change func(*ingest.Partition) (*ingest.Partition, error)) error {
-	l.store.syncMu.Lock()
-	defer l.store.syncMu.Unlock()
+	l.reshaping.Lock()
+	defer l.reshaping.Unlock()
+	// A wiped node restarts all its logs at once, and each waits for several syncs.
+	l.store.reshapes <- struct{}{}
+	defer func() { <-l.store.reshapes }()
+	l.store.syncMu.RLock()
+	defer l.store.syncMu.RUnlock()
 	if l.removed || l.assumed.LeaderEpoch != epoch || l.assumed.Leader == l.store.Config.NodeID {
 		return context.Canceled
 	}

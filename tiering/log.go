@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,8 @@ type Log struct {
 	store   *Store
 	label   ingest.Label
 	replica atomic.Pointer[replica]
+
+	reshaping sync.Mutex
 
 	// The store's syncMu guards these three.
 	assumed meta.Partition // as it was when the replica was last given its role

@@ -52,7 +52,7 @@ func (s *Store) maintain(ctx context.Context) {
 
 // report warns of an error, unless the log has merely been deleted or handed over.
 func (l *Log) report(err error, message string) {
-	if err != nil && !errors.Is(err, controller.ErrUnknownTopic) && !errors.Is(err, ingest.ErrNotLeader) {
+	if err != nil && !errors.Is(err, controller.ErrUnknownTopic) && !errors.Is(err, ingest.ErrNotLeader) && !errors.Is(err, controller.ErrStaleLeader) {
 		l.store.warn.of(err, message, "partition", l.label)
 	}
 }

@@ -70,7 +70,8 @@ type Store struct {
 	disk   diskPolicy
 	diskMu sync.Mutex // keeps an old measurement from overtaking a new one
 
-	syncMu   sync.Mutex // held by Sync and by whatever else opens or removes partitions
+	syncMu   sync.RWMutex // held by Sync, and shared by followers that reshape their logs
+	reshapes chan struct{}
 	synced   *meta.View
 	unsynced map[uuid.UUID]bool // the topics that this run has marked
 	mu       sync.RWMutex
@@ -99,7 +100,7 @@ func Open(o Options) (*Store, error) {
 		Options: o, disk: newDiskPolicy(o.Config, space.Total), warn: warner{logger: o.Logger},
 		lookups: make(chan struct{}, parallelLookups), logs: map[ingest.ID]*Log{}, synced: meta.NewView(),
 		claimed: make(chan struct{}), due: make(chan struct{}, 1), uploads: make(chan *Log, uploadQueue),
-		unsynced: map[uuid.UUID]bool{}, stop: func() {},
+		unsynced: map[uuid.UUID]bool{}, reshapes: make(chan struct{}, parallelOpens), stop: func() {},
 		indexes: otter.Must(&otter.Options[string, *index]{
 			MaximumWeight: indexMemoryBytes,
 			Weigher: func(_ string, x *index) uint32 {
