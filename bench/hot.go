@@ -104,8 +104,11 @@ func (b *bench) compareHot(ctx context.Context, brokers []*broker, scenarios []h
 // long as its compiler needs.
 func (b *bench) warm(ctx context.Context, br *broker, scenarios []hotScenario) error {
 	progress("warming %s up", br.name)
-	began := time.Now()
-	for i := 0; i < len(scenarios) || br.name == kafka && time.Since(began) < b.warmUp; i++ {
+	began, length := time.Now(), b.warmUp
+	if len(scenarios) > 0 && scenarios[0].replicated {
+		length *= 3 // each node compiles for itself, on the same cores
+	}
+	for i := 0; i < len(scenarios) || br.name == kafka && time.Since(began) < length; i++ {
 		s := scenarios[i%len(scenarios)]
 		t, err := s.create(ctx, br, fmt.Sprint("warm", i), b.size/4)
 		if err != nil {
