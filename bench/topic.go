@@ -27,6 +27,7 @@ func newClient(br *broker, opts ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(opts,
 		kgo.SeedBrokers(addrs...),
 		kgo.DisableClientMetrics(),
+		kgo.AlwaysRetryEOF(), // Brokers are killed on purpose.
 		// By default one stale answer would stall a run for five seconds.
 		kgo.MetadataMinAge(50*time.Millisecond),
 	)...)

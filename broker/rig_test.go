@@ -120,7 +120,7 @@ func (c *cluster) update(decide func(*meta.View) (meta.Change, error)) {
 }
 
 func (c *cluster) client(opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(opts,
+	client, err := kgo.NewClient(append(opts, kgo.AlwaysRetryEOF(),
 		kgo.SeedBrokers(c.nodes[1].address, c.nodes[2].address, c.nodes[3].address), kgo.ProducerLinger(0),
 		kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
 		kgo.RequestRetries(1000), kgo.UnknownTopicRetries(-1), kgo.FetchMaxWait(100*time.Millisecond),

@@ -81,6 +81,7 @@ func connect(t *testing.T, firn *launch.Firn, opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(firn.Addr), kgo.MetadataMinAge(50 * time.Millisecond), kgo.FetchMaxWait(500 * time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
+		kgo.AlwaysRetryEOF(), // or a kill just after it connects passes for a missing login
 	}, opts...)...)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
