@@ -61,7 +61,7 @@ func (b *Broker) peerTLS() (*tls.Config, error) {
 	case c.Secret != "":
 		return peer.FromSecret(c.Secret)
 	case c.KeyStore != "":
-		return peer.FromFiles(c.KeyStore, c.TrustStore)
+		return peer.FromFiles(c.KeyStore, c.TrustStore, b.logger)
 	}
 	return nil, nil
 }

@@ -2,23 +2,17 @@ package peer_test
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"io"
 	"log/slog"
 	"net"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"firn/internal/certs/certtest"
 	"firn/internal/peer"
 )
 
@@ -106,30 +100,13 @@ func TestOnlyTheSameSecretGetsIn(t *testing.T) {
 
 // authority writes a new authority's certificate, and that of a node which it has signed, with its key.
 func authority(t *testing.T, validFor time.Duration) (keyStore, trustStore string) {
-	issue := func(template, parent *x509.Certificate, signer ed25519.PrivateKey) ([]byte, ed25519.PrivateKey) {
-		public, key, err := ed25519.GenerateKey(nil)
-		require.NoError(t, err)
-		if signer == nil {
-			signer = key
-		}
-		der, err := x509.CreateCertificate(rand.Reader, template, parent, public, signer)
-		require.NoError(t, err)
-		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), key
-	}
-	root := &x509.Certificate{Subject: pkix.Name{CommonName: "root"}, IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour)}
-	trusted, rootKey := issue(root, root, nil)
-	own, key := issue(&x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(validFor)}, root, rootKey)
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	require.NoError(t, err)
-	keyStore, trustStore = filepath.Join(t.TempDir(), "node.pem"), filepath.Join(t.TempDir(), "ca.pem")
-	require.NoError(t, os.WriteFile(keyStore, append(own, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})...), 0o600))
-	require.NoError(t, os.WriteFile(trustStore, trusted, 0o600))
-	return keyStore, trustStore
+	ca := certtest.NewAuthority(t)
+	return ca.Issue("node", validFor), ca.File
 }
 
 func TestOnlyTheTrustedAuthoritysNodesGetIn(t *testing.T) {
 	with := func(keyStore, trustStore string) node {
-		config, err := peer.FromFiles(keyStore, trustStore)
+		config, err := peer.FromFiles(keyStore, trustStore, slog.Default())
 		require.NoError(t, err)
 		return start(t, 1, config)
 	}
@@ -140,8 +117,8 @@ func TestOnlyTheTrustedAuthoritysNodesGetIn(t *testing.T) {
 	require.Error(t, with(theirs, trusted).double(t, member))
 
 	expired, _ := authority(t, -time.Hour)
-	_, err := peer.FromFiles(expired, trusted)
+	_, err := peer.FromFiles(expired, trusted, slog.Default())
 	require.ErrorContains(t, err, expired+" expired")
-	_, err = peer.FromFiles(trusted, trusted)
+	_, err = peer.FromFiles(trusted, trusted, slog.Default())
 	require.ErrorContains(t, err, trusted+" must be a PEM file")
 }

@@ -8,9 +8,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
-	"os"
-	"time"
+	"log/slog"
+
+	"firn/internal/certs"
 )
 
 // secretRounds slows down guessing: whoever connects sees the public key.
@@ -42,26 +42,17 @@ func FromSecret(secret string) (*tls.Config, error) {
 	}, nil
 }
 
-// FromFiles returns mutual TLS. The key store is a PEM file with this node's key
-// and certificates, and the trust store one with the authorities that sign nodes.
-func FromFiles(keyStore, trustStore string) (*tls.Config, error) {
-	own, err := tls.LoadX509KeyPair(keyStore, keyStore)
-	if err != nil {
-		return nil, fmt.Errorf("%s must be a PEM file with a certificate and its unencrypted key: %w", keyStore, err)
-	}
-	if time.Now().After(own.Leaf.NotAfter) {
-		return nil, fmt.Errorf("the certificate in %s expired on %s", keyStore, own.Leaf.NotAfter.Format(time.DateOnly))
-	}
-	trusted, err := os.ReadFile(trustStore)
+// FromFiles returns mutual TLS. The key store is a PEM file with this node's key and
+// certificates, which may be renewed, and the trust store one with the authorities that sign nodes.
+func FromFiles(keyStore, trustStore string, logger *slog.Logger) (*tls.Config, error) {
+	source, err := certs.Open(keyStore, trustStore, logger)
 	if err != nil {
 		return nil, err
 	}
-	authorities := x509.NewCertPool()
-	if !authorities.AppendCertsFromPEM(trusted) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", trustStore)
-	}
+	authorities := source.Current().Authorities
 	return &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{own},
-		RootCAs: authorities, ClientCAs: authorities, ClientAuth: tls.RequireAndVerifyClientCert,
+		MinVersion: tls.VersionTLS13, RootCAs: authorities, ClientCAs: authorities, ClientAuth: tls.RequireAndVerifyClientCert,
+		GetCertificate:       func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &source.Current().Own, nil },
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &source.Current().Own, nil },
 	}, nil
 }
