@@ -69,7 +69,7 @@ func (m *machine) load(db *badger.DB) error {
 	}
 	d := NewView().draft()
 	d.Position, d.Published = p.Changed, p.Published
-	for _, prefix := range []string{keyCluster, prefixBroker, prefixDefaults, prefixTopic, prefixPartition} {
+	for _, prefix := range []string{keyCluster, prefixBroker, prefixDefaults, prefixTopic, prefixPartition, prefixUser, prefixACL, prefixQuota} {
 		for pair, err := range kv.Scan(txn, prefix, "") {
 			if err == nil {
 				err = d.apply(Edit{Key: string(pair.Key), Value: pair.Value})

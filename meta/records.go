@@ -17,6 +17,9 @@ const (
 	prefixTopic     = "topic/"     // + topic id
 	prefixPartition = "partition/" // + topic id/partition
 	prefixSegment   = "segment/"   // + topic id/partition/end offset
+	prefixUser      = "user/"      // + escaped name
+	prefixACL       = "acl/"       // + all its fields
+	prefixQuota     = "quota/"     // + escaped user/escaped client id
 
 	// Keys under prefixLocal track the state machine itself and are not published.
 	prefixLocal  = "~"
@@ -180,6 +183,9 @@ func (c *Change) put(key string, value any) {
 	*c = append(*c, Edit{Key: key, Value: data})
 }
 
+// drop removes one key, and none that it is a prefix of.
+func (c *Change) drop(key string) { *c = append(*c, Edit{Key: key, Through: key}) }
+
 // PutCluster replaces the cluster's record.
 func (c *Change) PutCluster(cluster Cluster) { c.put(keyCluster, cluster) }
 
@@ -187,10 +193,7 @@ func (c *Change) PutCluster(cluster Cluster) { c.put(keyCluster, cluster) }
 func (c *Change) PutBroker(b Broker) { c.put(fmt.Sprint(prefixBroker, b.ID), b) }
 
 // DropBroker removes a registration.
-func (c *Change) DropBroker(id int32) {
-	key := fmt.Sprint(prefixBroker, id)
-	*c = append(*c, Edit{Key: key, Through: key})
-}
+func (c *Change) DropBroker(id int32) { c.drop(fmt.Sprint(prefixBroker, id)) }
 
 // PutDefaults replaces the dynamic settings of a node or, if node is empty, of the cluster.
 func (c *Change) PutDefaults(node string, configs map[string]string) {

@@ -30,6 +30,7 @@ type View struct {
 	Brokers map[int32]Broker
 	// Defaults are the dynamic broker settings by node id, and the cluster's under "".
 	Defaults map[string]map[string]string
+	Access   *Access
 
 	topics map[uuid.UUID]*Topic
 	names  map[string]*Topic
@@ -39,6 +40,7 @@ type View struct {
 func NewView() *View {
 	return &View{
 		Brokers: map[int32]Broker{}, Defaults: map[string]map[string]string{},
+		Access: &Access{map[string]User{}, map[string]ACL{}, map[string]Quota{}},
 		topics: map[uuid.UUID]*Topic{}, names: map[string]*Topic{},
 	}
 }
@@ -75,14 +77,15 @@ func (v *View) With(at Position, change Change) (*View, error) {
 // draft is a view under construction, which copies a topic when it first changes it.
 type draft struct {
 	*View
-	copied map[*Topic]bool
+	copied    map[*Topic]bool
+	inherited *Access
 }
 
 func (v *View) draft() draft {
 	next := *v
 	next.Brokers, next.Defaults = maps.Clone(v.Brokers), maps.Clone(v.Defaults)
 	next.topics, next.names = maps.Clone(v.topics), maps.Clone(v.names)
-	return draft{&next, map[*Topic]bool{}}
+	return draft{&next, map[*Topic]bool{}, v.Access}
 }
 
 func (d draft) apply(e Edit) (err error) {
@@ -104,6 +107,8 @@ func (d draft) apply(e Edit) (err error) {
 		err = d.applyTopic(rest, e.Value)
 	case kind+"/" == prefixPartition && e.Value != nil:
 		err = d.applyPartition(rest, e.Value)
+	case kind+"/" == prefixUser, kind+"/" == prefixACL, kind+"/" == prefixQuota:
+		err = d.applyAccess(e)
 	}
 	if err != nil {
 		return fmt.Errorf("metadata key %s: %w", e.Key, err)
