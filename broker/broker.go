@@ -4,6 +4,7 @@ package broker
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"firn/broker/auth"
 	"firn/broker/console"
 	"firn/broker/kafkaapi"
 	"firn/broker/replica"
@@ -31,22 +33,25 @@ const maxBlockers = 64
 
 // Broker is a running node.
 type Broker struct {
-	cfg       *config.Broker
-	logger    *slog.Logger
-	listeners map[string]net.Listener
-	endpoints map[string]meta.Endpoint
+	cfg        *config.Broker
+	logger     *slog.Logger
+	listeners  map[string]net.Listener
+	endpoints  map[string]meta.Endpoint
+	encryption map[string]*tls.Config
 	// recovered is set once the partitions are open, and ready while clients are served.
 	recovered, ready atomic.Bool
 	evicted          chan error
 	blockers         chan int64
 
-	bucket bucket.Bucket
-	peers  *peer.Network
-	meta   *meta.Store
-	member *cluster.Member
-	logs   *tiering.Store
-	txns   *txn.Coordinator
-	groups *group.Coordinator
+	bucket     bucket.Bucket
+	peers      *peer.Network
+	meta       *meta.Store
+	member     *cluster.Member
+	doorkeeper *auth.Doorkeeper
+	authorizer *auth.Authorizer
+	logs       *tiering.Store
+	txns       *txn.Coordinator
+	groups     *group.Coordinator
 
 	// stops undo the steps of the start, and run in reverse.
 	stops []func() error
@@ -102,6 +107,9 @@ func (b *Broker) start(ctx context.Context) error {
 }
 
 func (b *Broker) prepare(ctx context.Context) (err error) {
+	if err := b.loadCertificates(); err != nil {
+		return err
+	}
 	if err := b.lockFolder(); err != nil {
 		return err
 	}
@@ -112,7 +120,10 @@ func (b *Broker) prepare(ctx context.Context) (err error) {
 		}
 	}
 	if b.cfg.HTTPListener != "" {
-		web, err := console.Start(console.Options{Address: b.cfg.HTTPListener, Ready: b.ready.Load, Profiling: b.cfg.Profiling, Log: b.logger})
+		web, err := console.Start(console.Options{
+			Address: b.cfg.HTTPListener, Hosts: b.cfg.HTTPHosts, Guarded: b.cfg.Access.Enforced, Admit: b.admitOperator,
+			Ready: b.ready.Load, Profiling: b.cfg.Profiling, Log: b.logger,
+		})
 		if err != nil {
 			return err
 		}
@@ -155,12 +166,16 @@ func (b *Broker) serve(ctx context.Context) error {
 	if err := b.member.AwaitCompany(ctx); err != nil {
 		return err
 	}
+	if err := b.bootstrap(ctx); err != nil {
+		return err
+	}
 	server := kafkaapi.NewServer(kafkaapi.Options{
-		Config: b.cfg, Meta: b.meta, Cluster: b.member, Logs: b.logs, Txns: b.txns, Enlist: b.enlist, Groups: b.groups, Logger: b.logger,
+		Config: b.cfg, Meta: b.meta, Cluster: b.member, Logs: b.logs, Txns: b.txns, Enlist: b.enlist, Groups: b.groups,
+		Doorkeeper: b.doorkeeper, Authorizer: b.authorizer, Logger: b.logger,
 	})
 	b.onStop(server.Close)
-	for name, listener := range b.listeners {
-		server.Serve(name, listener)
+	for _, l := range b.cfg.Listeners {
+		server.Serve(l, b.listeners[l.Name], b.encryption[l.Name])
 	}
 	b.onStop(infallible(b.handOver))
 	return nil

@@ -2,23 +2,31 @@
 package console
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"net/netip"
 	"sync"
 	"time"
 )
 
 const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 32 << 10
 )
 
 // Options configure a Console.
 type Options struct {
 	Address string
+	// Hosts are the names that it answers to, besides localhost and IP addresses.
+	Hosts []string
+	// Guarded asks for a login even on loopback, and Admit checks one.
+	Guarded bool
+	Admit   func(ctx context.Context, from netip.Addr, user, password string) error
 	// Ready reports whether the node is serving clients.
 	Ready     func() bool
 	Profiling bool
@@ -38,8 +46,9 @@ func Start(o Options) (*Console, error) {
 		return nil, fmt.Errorf("cannot open the HTTP listener; free its address or set http.listener: %w", err)
 	}
 	o.Log.Info("listening", "listener", "HTTP", "address", listener.Addr())
+	o.Guarded = o.Guarded || !listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	c := &Console{server: http.Server{
-		Handler: routes(o), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+		Handler: routes(o), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
 	}}
 	c.serving.Go(func() { _ = c.server.Serve(listener) }) // it retries by itself until Close
@@ -56,11 +65,13 @@ func routes(o Options) http.Handler {
 		}
 		fmt.Fprintln(w, "ready")
 	})
+	private := http.NewServeMux()
 	if o.Profiling {
-		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+		private.HandleFunc("GET /debug/pprof/", pprof.Index)
+		private.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		private.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
+	mux.Handle("/", guard(o, private))
 	return mux
 }
 

@@ -1,6 +1,8 @@
 package kafkaapi
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/meta"
@@ -11,6 +13,9 @@ import (
 func (c *call) addOffsetsToTxn(req *kmsg.AddOffsetsToTxnRequest, resp *kmsg.AddOffsetsToTxnResponse) {
 	ctx, cancel := c.within(0)
 	defer cancel()
+	if resp.ErrorCode = c.code(cmp.Or(c.onTransaction(opWrite, req.TransactionalID), c.onGroup(opRead, req.Group))); resp.ErrorCode != 0 {
+		return
+	}
 	offsets, err := c.internalTopic(meta.OffsetsTopic)
 	if err == nil {
 		p := txn.Partition{Topic: offsets.Name, Number: ledger.PartitionOf(req.Group, len(offsets.Partitions))}

@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -26,17 +27,21 @@ func (c *call) addPartitionsToTxn(req *kmsg.AddPartitionsToTxnRequest, resp *kms
 // addPartitions adds all of a request's partitions or none.
 func (c *call) addPartitions(ctx context.Context, t *kmsg.AddPartitionsToTxnRequest) map[txn.Partition]error {
 	var partitions []txn.Partition
-	refusals, unknown := map[txn.Partition]error{}, false
+	refusals, refused, denial := map[txn.Partition]error{}, false, c.onTransaction(opWrite, t.TransactionalID)
 	for _, topic := range t.Topics {
 		for _, number := range topic.Partitions {
 			p := txn.Partition{Topic: topic.Topic, Number: number}
 			partitions, refusals[p] = append(partitions, p), kerr.OperationNotAttempted
-			if found := c.Meta.View().Topic(p.Topic); found == nil || number < 0 || int(number) >= len(found.Partitions) {
-				refusals[p], unknown = kerr.UnknownTopicOrPartition, true
+			found, err := c.topic(opWrite, topicRef{name: p.Topic})
+			if err == nil && (number < 0 || int(number) >= len(found.Partitions)) {
+				err = kerr.UnknownTopicOrPartition
+			}
+			if err = cmp.Or(denial, err); err != nil {
+				refusals[p], refused = err, true
 			}
 		}
 	}
-	if unknown {
+	if refused || denial != nil {
 		return refusals
 	}
 	return c.Txns.Enlist(ctx, t.TransactionalID, txn.Producer{ID: t.ProducerID, Epoch: t.ProducerEpoch}, partitions, true)

@@ -43,6 +43,9 @@ func (c *call) alterAll(alterations []alteration, validateOnly bool) (replies []
 			err = refuse(kerr.InvalidRequest, "The request names this resource twice.")
 		}
 		if err == nil {
+			err = c.onResource(opAlterConfigs, a.resource)
+		}
+		if err == nil {
 			err = c.decide(ctx, validateOnly, a.decide)
 		}
 		replies = append(replies, kmsg.AlterConfigsResponseResource{ResourceType: a.kind, ResourceName: a.name, ErrorCode: c.code(err), ErrorMessage: message(err)})

@@ -13,6 +13,9 @@ func (c *call) alterPartitionReassignments(req *kmsg.AlterPartitionAssignmentsRe
 	ctx, cancel := c.within(req.TimeoutMillis)
 	defer cancel()
 	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange
+	if resp.ErrorCode, resp.ErrorMessage = c.explain(c.onCluster(opAlter)); resp.ErrorCode != 0 {
+		return
+	}
 	err := c.decide(ctx, false, func(v *meta.View) (meta.Change, error) {
 		resp.Topics = nil
 		var changes []meta.Change

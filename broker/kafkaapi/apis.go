@@ -51,6 +51,16 @@ func apis() []api {
 		serve(0, (*call).describeProducers),
 		serve(0, (*call).describeTransactions),
 		serve(2, (*call).listTransactions),
+
+		serve(1, (*call).saslHandshake),
+		serve(2, (*call).saslAuthenticate),
+		serve(3, (*call).describeACLs).from(1), // the first version cannot tell of prefixes
+		serve(3, (*call).createACLs).from(1),
+		serve(3, (*call).deleteACLs).from(1),
+		serve(0, (*call).describeUsers),
+		serve(0, (*call).alterUsers),
+		serve(1, (*call).describeQuotas),
+		serve(1, (*call).alterQuotas),
 	}
 }
 
@@ -63,6 +73,11 @@ type api struct {
 	// pipelined means that begin has the request's whole effect, so the next may
 	// begin at once, and that it keeps none of the request's bytes.
 	pipelined bool
+}
+
+func (a api) from(version int16) api {
+	a.min = version
+	return a
 }
 
 // answer waits for a request's outcome. A nil answer means that no reply is due.

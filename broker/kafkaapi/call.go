@@ -50,13 +50,16 @@ func (r topicRef) find(v *meta.View) (*meta.Topic, error) {
 const noEpoch = -1
 
 // replica returns this node's copy of a partition, provided that the client's idea of its leader epoch is right.
-func (c *call) replica(topic topicRef, partition, epoch int32) (*tiering.Log, meta.Partition, error) {
-	v := c.Meta.View()
-	t, err := topic.find(v)
+func (c *call) replica(op kmsg.ACLOperation, topic topicRef, partition, epoch int32) (*tiering.Log, meta.Partition, error) {
+	t, err := c.topic(op, topic)
 	if err != nil {
 		return nil, meta.Partition{}, err
 	}
-	p, ok := v.Partition(t.ID, partition)
+	return c.replicaOf(t, partition, epoch)
+}
+
+func (c *call) replicaOf(t *meta.Topic, partition, epoch int32) (*tiering.Log, meta.Partition, error) {
+	p, ok := c.Meta.View().Partition(t.ID, partition)
 	switch {
 	case !ok:
 		return nil, p, kerr.UnknownTopicOrPartition
@@ -70,8 +73,8 @@ func (c *call) replica(topic topicRef, partition, epoch int32) (*tiering.Log, me
 }
 
 // log is replica for a partition that this node must lead.
-func (c *call) log(topic topicRef, partition, epoch int32) (*tiering.Log, error) {
-	log, _, err := c.replica(topic, partition, epoch)
+func (c *call) log(op kmsg.ACLOperation, topic topicRef, partition, epoch int32) (*tiering.Log, error) {
+	log, _, err := c.replica(op, topic, partition, epoch)
 	if err == nil {
 		_, err = log.Leading()
 	}
@@ -79,8 +82,8 @@ func (c *call) log(topic topicRef, partition, epoch int32) (*tiering.Log, error)
 }
 
 // hot returns the local replica of a partition that this node must lead.
-func (c *call) hot(topic topicRef, partition int32) (*ingest.Partition, error) {
-	log, _, err := c.replica(topic, partition, noEpoch)
+func (c *call) hot(t *meta.Topic, partition int32) (*ingest.Partition, error) {
+	log, _, err := c.replicaOf(t, partition, noEpoch)
 	if err != nil {
 		return nil, err
 	}
@@ -129,3 +132,15 @@ func repeated[Item any, Key comparable](items []Item, key func(Item) Key) map[Ke
 	}
 	return again
 }
+
+// distinct drops repeats, so that a short request cannot ask for one long answer many times.
+func distinct[Item any, Key comparable](items []Item, key func(Item) Key) []Item {
+	seen := make(map[Key]bool, len(items))
+	return slices.DeleteFunc(items, func(item Item) bool {
+		again := seen[key(item)]
+		seen[key(item)] = true
+		return again
+	})
+}
+
+func itself[T any](v T) T { return v }

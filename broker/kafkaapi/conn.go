@@ -3,16 +3,22 @@ package kafkaapi
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/broker/auth"
+	"firn/internal/config"
+	"firn/internal/vfs"
 )
 
 const (
@@ -22,6 +28,9 @@ const (
 	readBufferBytes = 4 << 10
 	// closingGrace is how long replies may still take after the last request has been read.
 	closingGrace = 5 * time.Second
+	// A client that does not read writePieceBytes within writeTimeout is dropped.
+	writePieceBytes = 1 << 20
+	writeTimeout    = time.Minute
 )
 
 // errBadRequest marks what a client sent that ends its connection, as it does in Kafka.
@@ -32,15 +41,19 @@ var errBadRequest = errors.New("bad request")
 // to back share a sync, and a client that leaves ends its long poll.
 type conn struct {
 	*Server
-	listener string
-	socket   net.Conn
-	in       *bufio.Reader
+	door *config.Listener
+	// socket is raw, or TLS over it.
+	socket, raw net.Conn
+	// who is settled by the login.
+	who auth.Caller
+	in  *bufio.Reader
 	// out gathers replies, and writeErr is why no more can be sent. The writing goroutine owns both.
 	out      []byte
 	writeErr error
 
 	// reading ends when no more requests will be read, and open when no more replies will be written.
 	reading, open context.Context
+	stopReading   context.CancelFunc
 
 	replies chan pending
 	waiting atomic.Int32 // requests that are not yet answered
@@ -53,28 +66,45 @@ type pending struct {
 	correlationID int32
 	answer        answer
 	exclusive     bool
+	lease         *lease
 }
 
-func newConn(s *Server, listener string, socket net.Conn) *conn {
-	return &conn{
-		Server: s, listener: listener, socket: socket,
-		in: bufio.NewReaderSize(socket, readBufferBytes), replies: make(chan pending, maxPipelined),
+func newConn(s *Server, door *config.Listener, raw net.Conn, encryption *tls.Config, host netip.Addr) *conn {
+	c := &conn{Server: s, door: door, socket: raw, raw: raw, who: auth.Caller{Name: auth.Anonymous, Host: host}}
+	if encryption != nil {
+		c.socket = tls.Server(raw, encryption)
 	}
+	c.in = bufio.NewReaderSize(c.socket, readBufferBytes)
+	c.reading, c.stopReading = context.WithCancel(c.running)
+	return c
+}
+
+// cut ends the connection at once, from any goroutine.
+func (c *conn) cut() {
+	_ = c.raw.Close()
+	c.stopReading()
 }
 
 func (c *conn) serve() {
-	var stopReading, drop context.CancelFunc
-	c.reading, stopReading = context.WithCancel(c.running)
+	defer c.cut()
+	if err := c.logIn(); err != nil {
+		if !errors.Is(err, io.EOF) && c.running.Err() == nil { // a health check connects and leaves
+			c.warn("a client has failed to log in", "listener", c.door.Name, "client", c.socket.RemoteAddr(), "err", err)
+		}
+		return
+	}
+	var drop context.CancelFunc
 	c.open, drop = context.WithCancel(context.Background())
+	c.replies = make(chan pending, maxPipelined)
 	var workers sync.WaitGroup
 	workers.Go(func() {
 		defer drop()
-		defer stopReading()
-		c.writeReplies(stopReading)
+		defer c.stopReading()
+		c.writeReplies()
 	})
 	workers.Go(func() {
 		defer close(c.replies)
-		defer stopReading()
+		defer c.stopReading()
 		if err := c.readRequests(); errors.Is(err, errBadRequest) {
 			c.warn("closing a connection", "client", c.socket.RemoteAddr(), "err", err)
 		}
@@ -121,18 +151,18 @@ func (c *conn) readRequest(size int, key kmsg.Key) error {
 	if !ok {
 		return fmt.Errorf("%w: request %d (%s) is not served", errBadRequest, key, key.Name())
 	}
-	var frame []byte
-	if a.pipelined {
-		buffer := c.frames.get(size)
-		defer c.frames.put(buffer)
-		frame = *buffer
-	} else {
-		frame = make([]byte, size)
-	}
-	if _, err := io.ReadFull(c.in, frame); err != nil {
+	in, err := c.receive(size, a)
+	// Unless a request is pipelined, its answer is what uses it.
+	kept := false
+	defer func() {
+		if !kept {
+			c.release(in)
+		}
+	}()
+	if err != nil {
 		return err
 	}
-	h, req, err := decodeRequest(frame, a)
+	h, req, err := c.decode(in, a)
 	var answer answer
 	switch {
 	case err == nil:
@@ -144,23 +174,26 @@ func (c *conn) readRequest(size int, key kmsg.Key) error {
 		return fmt.Errorf("%w: %s v%d: %w", errBadRequest, key.Name(), h.version, err)
 	}
 	if answer != nil {
-		if !a.pipelined {
+		p := pending{correlationID: h.correlationID, answer: answer, exclusive: !a.pipelined}
+		if kept = p.exclusive; kept {
+			p.lease = in.lease
 			c.exclusive.Add(1)
 		}
 		c.waiting.Add(1)
-		c.replies <- pending{h.correlationID, answer, !a.pipelined}
+		c.replies <- p
 	}
 	return nil
 }
 
 // writeReplies finishes every request that has begun, even once it cannot reply.
 // Replies that are ready together leave in one write.
-func (c *conn) writeReplies(fail func()) {
+func (c *conn) writeReplies() {
 	for p := range c.replies {
 		if p.exclusive {
 			c.flush()
 		}
 		reply := p.answer()
+		c.release(intake{lease: p.lease})
 		if p.exclusive {
 			c.exclusive.Done()
 		}
@@ -169,7 +202,7 @@ func (c *conn) writeReplies(fail func()) {
 			c.flush()
 		}
 		if c.writeErr != nil {
-			fail()
+			c.stopReading()
 		}
 		c.waiting.Add(-1)
 	}
@@ -185,9 +218,31 @@ func (c *conn) flush() {
 	}
 }
 
-func (c *conn) write(data []byte) error {
-	_ = c.socket.SetWriteDeadline(time.Now().Add(c.Config.IdleTimeout))
-	_, err := c.socket.Write(data)
-	c.keepAlive()
+func (c *conn) write(data []byte) (err error) {
+	if len(data) > 2*gatherBytes {
+		held := &lease{budget: c.largeMemory, evict: c.evict}
+		held.charge(int64(cap(data)))
+		defer held.release()
+	}
+	for len(data) > 0 && err == nil {
+		var n int
+		c.allowWrite()
+		n, err = c.socket.Write(data[:min(len(data), writePieceBytes)])
+		data = data[n:]
+	}
 	return err
+}
+
+func (c *conn) writeSpan(span vfs.Span) (err error) {
+	for sent := int64(0); sent < span.Len && err == nil; sent += writePieceBytes {
+		c.allowWrite()
+		err = span.File.SendTo(c.socket, span.Offset+sent, min(span.Len-sent, writePieceBytes))
+	}
+	return err
+}
+
+// allowWrite restarts both timeouts: a client that is being answered is not idle.
+func (c *conn) allowWrite() {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(min(c.Config.IdleTimeout, writeTimeout)))
+	c.keepAlive()
 }

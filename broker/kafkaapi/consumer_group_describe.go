@@ -1,6 +1,8 @@
 package kafkaapi
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/meta/group"
@@ -10,12 +12,12 @@ import (
 const memberOfConsumerProtocol = 1
 
 func (c *call) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest, resp *kmsg.ConsumerGroupDescribeResponse) {
-	for _, id := range req.Groups {
-		g, err := c.Groups.DescribeConsumer(c.open, id)
+	for _, id := range distinct(req.Groups, itself) {
+		g, err := c.visibleConsumer(id)
 		reply := kmsg.NewConsumerGroupDescribeResponseGroup()
 		reply.Group, reply.State, reply.Epoch, reply.AssignmentEpoch, reply.AssignorName = id, g.State, g.Epoch, g.TargetEpoch, g.Assignor
 		if reply.ErrorCode, reply.ErrorMessage = c.explain(err); err == nil && req.IncludeAuthorizedOperations {
-			reply.AuthorizedOperations = groupOperations
+			reply.AuthorizedOperations = c.groupOperations(id)
 		}
 		for _, m := range g.Members {
 			reply.Members = append(reply.Members, kmsg.ConsumerGroupDescribeResponseGroupMember{
@@ -26,6 +28,22 @@ func (c *call) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest, res
 		}
 		resp.Groups = append(resp.Groups, reply)
 	}
+}
+
+// visibleConsumer refuses a group whose assignments would give away the name of a topic.
+func (c *call) visibleConsumer(id string) (group.Consumer, error) {
+	if err := c.onGroup(opDescribe, id); err != nil {
+		return group.Consumer{}, err
+	}
+	g, err := c.Groups.DescribeConsumer(c.open, id)
+	for _, m := range g.Members {
+		for _, t := range c.namedAssignment(slices.Concat(m.Assigned, m.Target)).TopicPartitions {
+			if refusal := c.onTopic(opDescribe, t.Topic); refusal != nil {
+				return group.Consumer{}, refusal
+			}
+		}
+	}
+	return g, err
 }
 
 // namedAssignment leaves out the topics that have been deleted.

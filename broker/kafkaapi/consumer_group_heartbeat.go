@@ -1,13 +1,23 @@
 package kafkaapi
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/meta/group"
 )
 
 func (c *call) consumerGroupHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) {
+	refusal := c.onGroup(opRead, req.Group)
+	for _, name := range req.SubscribedTopicNames {
+		refusal = cmp.Or(refusal, c.onTopic(opDescribe, name))
+	}
+	if resp.ErrorCode, resp.ErrorMessage = c.explain(refusal); refusal != nil {
+		return
+	}
 	beat := group.Beat{
+		MaySee:   func(topic string) bool { return c.onTopic(opDescribe, topic) == nil },
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID}, Client: c.client(), Epoch: req.MemberEpoch, OwnID: req.Version >= 1,
 		Rack: req.RackID, Regex: req.SubscribedTopicRegex, Assignor: req.ServerAssignor, RebalanceMs: req.RebalanceTimeoutMillis, Topics: req.SubscribedTopicNames,
 	}

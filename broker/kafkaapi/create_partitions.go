@@ -1,6 +1,8 @@
 package kafkaapi
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -17,13 +19,17 @@ func (c *call) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.Cr
 		for _, a := range t.Assignment {
 			assignment = append(assignment, a.Replicas)
 		}
-		err := refuseInternal(t.Topic, "add partitions to")
+		err := cmp.Or(c.onTopic(opAlter, t.Topic), refuseInternal(t.Topic, "add partitions to"))
 		if twice[t.Topic] {
 			err = refuse(kerr.InvalidRequest, "The request names this topic twice.")
 		}
 		if err == nil {
 			err = c.decide(ctx, req.ValidateOnly, func(v *meta.View) (meta.Change, error) {
-				return controller.GrowTopic(v, t.Topic, t.Count, assignment)
+				change, err := controller.GrowTopic(v, t.Topic, t.Count, assignment)
+				if err == nil {
+					err = c.checkPartitions(v, t.Count-int32(len(v.Topic(t.Topic).Partitions)))
+				}
+				return change, err
 			})
 		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: c.code(err), ErrorMessage: message(err)})

@@ -56,6 +56,9 @@ func (c *call) partitionCount(t kmsg.CreateTopicsRequestTopic) int32 {
 }
 
 func (c *call) createTopic(ctx context.Context, asked kmsg.CreateTopicsRequestTopic, validateOnly bool, reply *kmsg.CreateTopicsResponseTopic) (err error) {
+	if err := c.onTopicOrCluster(opCreate, asked.Topic); err != nil {
+		return err
+	}
 	topic := c.defaultTopic(asked.Topic)
 	if topic.Partitions = c.partitionCount(asked); asked.ReplicationFactor != useDefault {
 		topic.Replicas = asked.ReplicationFactor
@@ -78,7 +81,7 @@ func (c *call) createTopic(ctx context.Context, asked kmsg.CreateTopicsRequestTo
 	}
 	var after *meta.View
 	err = c.decide(ctx, validateOnly, func(v *meta.View) (change meta.Change, err error) {
-		if change, err = controller.CreateTopic(v, topic); err == nil {
+		if change, err = c.withinLimit(v, topic); err == nil {
 			after, err = v.With(v.Position, change)
 		}
 		return change, err
@@ -87,11 +90,34 @@ func (c *call) createTopic(ctx context.Context, asked kmsg.CreateTopicsRequestTo
 		return err
 	}
 	created := after.TopicByID(topic.ID)
-	reply.TopicID, reply.NumPartitions, reply.ReplicationFactor = topic.ID, topic.Partitions, int16(len(created.Partitions[0].Replicas))
+	if reply.TopicID, reply.ConfigErrorCode = topic.ID, c.code(c.onTopic(opDescribeConfigs, topic.Name)); reply.ConfigErrorCode != 0 {
+		return nil
+	}
+	reply.NumPartitions, reply.ReplicationFactor = topic.Partitions, int16(len(created.Partitions[0].Replicas))
 	for _, e := range c.topicConfigs(after, created) {
 		reply.Configs = append(reply.Configs, kmsg.CreateTopicsResponseTopicConfig{
 			Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: int8(e.Source), IsSensitive: e.Sensitive,
 		})
+	}
+	return nil
+}
+
+// withinLimit is controller.CreateTopic, bounded by max.partitions unless the coordinators need the topic.
+func (c *call) withinLimit(v *meta.View, topic controller.NewTopic) (meta.Change, error) {
+	change, err := controller.CreateTopic(v, topic)
+	if err != nil || meta.Internal(topic.Name) && topic.Partitions == c.defaultTopic(topic.Name).Partitions {
+		return change, err
+	}
+	return change, c.checkPartitions(v, topic.Partitions)
+}
+
+func (c *call) checkPartitions(v *meta.View, added int32) error {
+	have := 0
+	for t := range v.Topics() {
+		have += len(t.Partitions)
+	}
+	if limit := c.Config.Limits.Partitions; have+int(added) > limit {
+		return refuse(kerr.PolicyViolation, "The cluster has %d partitions, and %d more would exceed max.partitions, which is %d.", have, added, limit)
 	}
 	return nil
 }

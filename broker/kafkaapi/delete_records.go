@@ -25,7 +25,7 @@ func (c *call) deleteRecords(req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRe
 
 // deleteBefore returns the log's new start, or -1 with an error.
 func (c *call) deleteBefore(ctx context.Context, topic string, partition int32, offset int64) (int64, error) {
-	log, err := c.log(topicRef{name: topic}, partition, noEpoch)
+	log, err := c.log(opDelete, topicRef{name: topic}, partition, noEpoch)
 	if err != nil {
 		return -1, err
 	}

@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/google/uuid"
@@ -49,13 +50,25 @@ func (c *call) deleteTopics(req *kmsg.DeleteTopicsRequest, resp *kmsg.DeleteTopi
 }
 
 func (c *call) deleteTopic(ctx context.Context, ref topicRef, reply *kmsg.DeleteTopicsResponseTopic) error {
+	visible := func(name string) error {
+		if c.onCluster(opDelete) == nil {
+			return nil
+		}
+		return c.onTopic(opDescribe, name)
+	}
+	if err := visible(ref.name); err != nil && !ref.byID {
+		return err
+	}
 	return c.decide(ctx, false, func(v *meta.View) (change meta.Change, _ error) {
 		t, err := ref.find(v)
+		if err == nil {
+			err = visible(t.Name)
+		}
 		if err != nil {
 			return nil, err
 		}
 		reply.Topic, reply.TopicID = &t.Name, t.ID
 		change.DropTopic(t.ID)
-		return change, refuseInternal(t.Name, "delete")
+		return change, cmp.Or(c.onTopicOrCluster(opDelete, t.Name), refuseInternal(t.Name, "delete"))
 	})
 }

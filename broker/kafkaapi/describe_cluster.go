@@ -32,6 +32,6 @@ func (c *call) describeCluster(req *kmsg.DescribeClusterRequest, resp *kmsg.Desc
 		}
 	}
 	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = clusterOperations
+		resp.ClusterAuthorizedOperations = c.clusterOperations()
 	}
 }

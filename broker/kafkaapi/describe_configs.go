@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -13,7 +14,7 @@ import (
 )
 
 func (c *call) describeConfigs(req *kmsg.DescribeConfigsRequest, resp *kmsg.DescribeConfigsResponse) {
-	for _, r := range req.Resources {
+	for _, r := range distinct(req.Resources, func(r kmsg.DescribeConfigsRequestResource) resource { return resource{r.ResourceType, r.ResourceName} }) {
 		reply := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
 		entries, err := c.configsOf(resource{r.ResourceType, r.ResourceName})
 		reply.ErrorCode, reply.ErrorMessage = c.explain(err)
@@ -44,9 +45,16 @@ func (c *call) checkResource(r resource) error {
 	return nil
 }
 
+func (c *call) onResource(op kmsg.ACLOperation, r resource) error {
+	if r.kind == kmsg.ConfigResourceTypeTopic {
+		return c.onTopic(op, r.name)
+	}
+	return c.onCluster(op)
+}
+
 func (c *call) configsOf(r resource) ([]config.Entry, error) {
 	v := c.Meta.View()
-	switch err := c.checkResource(r); {
+	switch err := cmp.Or(c.onResource(opDescribeConfigs, r), c.checkResource(r)); {
 	case err != nil:
 		return nil, err
 	case r.kind == kmsg.ConfigResourceTypeBroker && r.name == "":

@@ -3,13 +3,19 @@ package kafkaapi
 import (
 	"errors"
 
+	"firn/meta/group"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func (c *call) describeGroups(req *kmsg.DescribeGroupsRequest, resp *kmsg.DescribeGroupsResponse) {
-	for _, id := range req.Groups {
-		g, err := c.Groups.DescribeClassic(c.open, id)
+	for _, id := range distinct(req.Groups, itself) {
+		var g group.Classic
+		err := c.onGroup(opDescribe, id)
+		if err == nil {
+			g, err = c.Groups.DescribeClassic(c.open, id)
+		}
 		if errors.Is(err, kerr.GroupIDNotFound) {
 			if g.State = "Dead"; req.Version < 6 { // KIP-1043
 				err = nil
@@ -18,7 +24,7 @@ func (c *call) describeGroups(req *kmsg.DescribeGroupsRequest, resp *kmsg.Descri
 		reply := kmsg.NewDescribeGroupsResponseGroup()
 		reply.Group, reply.State, reply.ProtocolType, reply.Protocol = id, g.State, g.ProtocolType, g.Protocol
 		if reply.ErrorCode, reply.ErrorMessage = c.explain(err); err == nil && req.IncludeAuthorizedOperations {
-			reply.AuthorizedOperations = groupOperations
+			reply.AuthorizedOperations = c.groupOperations(id)
 		}
 		for _, m := range g.Members {
 			reply.Members = append(reply.Members, kmsg.DescribeGroupsResponseGroupMember{

@@ -11,6 +11,9 @@ import (
 
 // describeLogDirs reports what is on local disk, as Kafka does for tiered topics.
 func (c *call) describeLogDirs(req *kmsg.DescribeLogDirsRequest, resp *kmsg.DescribeLogDirsResponse) {
+	if resp.ErrorCode = c.code(c.onCluster(opDescribe)); resp.ErrorCode != 0 {
+		return
+	}
 	dir := kmsg.NewDescribeLogDirsResponseDir()
 	dir.Dir = c.Config.LogDir
 	if space, err := c.Logs.FS.Space(dir.Dir); err != nil {

@@ -1,11 +1,15 @@
 package kafkaapi
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/ingest"
+)
 
 func (c *call) describeProducers(req *kmsg.DescribeProducersRequest, resp *kmsg.DescribeProducersResponse) {
-	for _, t := range req.Topics {
+	for _, t := range distinct(req.Topics, func(t kmsg.DescribeProducersRequestTopic) string { return t.Topic }) {
 		topic := kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
-		for _, partition := range t.Partitions {
+		for _, partition := range distinct(t.Partitions, itself) {
 			topic.Partitions = append(topic.Partitions, c.producersOf(t.Topic, partition))
 		}
 		resp.Topics = append(resp.Topics, topic)
@@ -13,7 +17,11 @@ func (c *call) describeProducers(req *kmsg.DescribeProducersRequest, resp *kmsg.
 }
 
 func (c *call) producersOf(topic string, partition int32) kmsg.DescribeProducersResponseTopicPartition {
-	hot, err := c.hot(topicRef{name: topic}, partition)
+	var hot *ingest.Partition
+	t, err := c.topic(opRead, topicRef{name: topic})
+	if err == nil {
+		hot, err = c.hot(t, partition)
+	}
 	reply := kmsg.DescribeProducersResponseTopicPartition{Partition: partition, ErrorCode: c.code(err), ErrorMessage: message(err)}
 	if err != nil {
 		return reply

@@ -15,6 +15,9 @@ import (
 const metadataTopic = "__cluster_metadata"
 
 func (c *call) describeQuorum(req *kmsg.DescribeQuorumRequest, resp *kmsg.DescribeQuorumResponse) {
+	if resp.ErrorCode, resp.ErrorMessage = c.explain(c.onCluster(opDescribe)); resp.ErrorCode != 0 {
+		return
+	}
 	// Kafka refuses every part of a request that names anything but the one log.
 	if t := req.Topics; len(t) != 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
 		resp.Topics = unknownLogs(req.Topics)

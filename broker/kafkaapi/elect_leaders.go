@@ -22,7 +22,8 @@ func (c *call) electLeaders(req *kmsg.ElectLeadersRequest, resp *kmsg.ElectLeade
 	ctx, cancel := c.within(req.TimeoutMillis)
 	defer cancel()
 	topics, all := req.Topics, req.Topics == nil
-	if all {
+	denial := c.onCluster(opAlter)
+	if all && denial == nil {
 		topics = everyPartition(c.Meta.View())
 	}
 	var partitions []partitionRef
@@ -32,10 +33,12 @@ func (c *call) electLeaders(req *kmsg.ElectLeadersRequest, resp *kmsg.ElectLeade
 		}
 	}
 	refusals, err := make([]error, len(partitions)), error(kerr.InvalidRequest)
-	switch req.ElectionType {
-	case electPreferred:
+	switch {
+	case denial != nil:
+		err = denial
+	case req.ElectionType == electPreferred:
 		err = c.electPreferred(ctx, partitions, refusals)
-	case electUnclean:
+	case req.ElectionType == electUnclean:
 		err = c.electUnclean(ctx, partitions, refusals)
 	}
 	resp.ErrorCode = c.code(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"firn/broker/auth"
 	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/meta"
@@ -29,6 +30,7 @@ type fetch struct {
 	session *fetchSession
 	results []fetched // by the session's partitions
 	wake    chan struct{}
+	quota   auth.Meter
 }
 
 // fetched is the outcome for one partition.
@@ -44,7 +46,7 @@ type fetched struct {
 
 func beginFetch(c *call, request kmsg.Request) (answer, error) {
 	return func() kmsg.Response {
-		f := fetch{call: c, req: request.(*kmsg.FetchRequest), wake: make(chan struct{}, 1)}
+		f := fetch{call: c, req: request.(*kmsg.FetchRequest), wake: make(chan struct{}, 1), quota: c.meter(auth.FetchRate)}
 		resp := request.ResponseKind().(*kmsg.FetchResponse)
 		var err error
 		if f.session, err = c.sessions.open(f.req, time.Now()); err != nil {
@@ -86,7 +88,7 @@ func (f *fetch) wait() {
 
 // read replaces the results, and reports whether they are worth sending now.
 func (f *fetch) read() (ready bool) {
-	room := int64(min(f.req.MaxBytes, f.Config.FetchMaxBytes))
+	room := f.quota.Cap(int64(min(f.req.MaxBytes, f.Config.FetchMaxBytes)))
 	var total int64
 	var spans int
 	var cutShort bool
@@ -115,7 +117,7 @@ func (f *fetch) readPartition(p *fetchPartition, want batch.Want) (r fetched) {
 		return fetched{err: kerr.UnsupportedVersion}
 	}
 	var state meta.Partition
-	if r.log, state, r.err = f.replica(p.topic, p.Partition, p.CurrentLeaderEpoch); r.err != nil {
+	if r.log, state, r.err = f.replica(opRead, p.topic, p.Partition, p.CurrentLeaderEpoch); r.err != nil {
 		return r
 	}
 	self := f.Config.NodeID
@@ -166,6 +168,7 @@ func (f *fetch) reply(resp *kmsg.FetchResponse) *fetchReply {
 	reply := &fetchReply{FetchResponse: resp}
 	resp.SessionID = f.session.id
 	var topic topicRef
+	var bytes int64
 	var leaders []kmsg.MetadataResponseBroker
 	for i, p := range f.session.partitions {
 		result := f.results[i]
@@ -175,7 +178,7 @@ func (f *fetch) reply(resp *kmsg.FetchResponse) *fetchReply {
 			result.Records.Release()
 			continue
 		}
-		out.RecordBatches = reply.hold(result.Records)
+		out.RecordBatches, bytes = reply.hold(result.Records), bytes+result.Records.Len
 		if len(resp.Topics) == 0 || p.topic != topic {
 			topic = p.topic
 			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: topic.name, TopicID: topic.id})
@@ -186,6 +189,7 @@ func (f *fetch) reply(resp *kmsg.FetchResponse) *fetchReply {
 	for i := 0; resp.Version >= 16 && i < len(leaders); i++ {
 		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker(leaders[i]))
 	}
+	resp.ThrottleMillis = throttleMillis(f.quota, bytes)
 	return reply
 }
 

@@ -86,7 +86,7 @@ func (c *conn) writeAroundRecords(encoded []byte, r *fetchReply) error {
 				err = flush()
 			}
 		} else if err = flush(); err == nil {
-			err = span.File.SendTo(c.socket, span.Offset, span.Len)
+			err = c.writeSpan(span)
 		}
 		if err != nil {
 			return err

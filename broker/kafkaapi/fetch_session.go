@@ -20,6 +20,7 @@ const (
 	sessionStaleAfter = 2 * time.Minute
 	// maxSessionPartitions bounds the partitions of all sessions together.
 	maxSessionPartitions = 250_000
+	maxSessionName       = 249
 )
 
 // fetchSessions remembers what consumers fetch, so that they need only send what
@@ -42,6 +43,7 @@ type fetchSession struct {
 
 	// The fetch that made the session busy owns the rest.
 	incremental bool
+	oversized   bool              // it names a topic that is too long to exist, and is not kept
 	partitions  []*fetchPartition // the one that was served longest ago first
 	index       map[partitionRef]*fetchPartition
 }
@@ -132,7 +134,7 @@ func (ss *fetchSessions) close(s *fetchSession) {
 		return
 	}
 	ss.partitions += len(s.partitions) - s.counted
-	if s.counted = len(s.partitions); s.counted == 0 || ss.partitions > maxSessionPartitions {
+	if s.counted = len(s.partitions); s.counted == 0 || s.oversized || ss.partitions > maxSessionPartitions {
 		ss.remove(s.id)
 	}
 }
@@ -160,6 +162,7 @@ func (ss *fetchSessions) remove(id int32) {
 func (s *fetchSession) apply(req *kmsg.FetchRequest) {
 	for _, t := range req.Topics {
 		topic := topicRef{t.Topic, t.TopicID, s.byID}
+		s.oversized = s.oversized || len(t.Topic) > maxSessionName
 		for _, asked := range t.Partitions {
 			p := s.index[partitionRef{topic, asked.Partition}]
 			if p == nil {

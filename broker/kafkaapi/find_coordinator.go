@@ -1,6 +1,8 @@
 package kafkaapi
 
 import (
+	"sync"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,12 +20,19 @@ func (c *call) findCoordinator(req *kmsg.FindCoordinatorRequest, resp *kmsg.Find
 	if req.Version < 4 {
 		req.CoordinatorKeys = []string{req.CoordinatorKey}
 	}
-	topic, topicErr := c.coordinatorsTopic(req.CoordinatorType)
+	topicOnce := sync.OnceValues(func() (*meta.Topic, error) { return c.coordinatorsTopic(req.CoordinatorType) })
 	for _, key := range req.CoordinatorKeys {
-		found, err := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}, topicErr
+		var topic *meta.Topic
+		found, err := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}, c.onGroup(opDescribe, key)
+		if req.CoordinatorType == coordinatorOfTransaction {
+			err = c.onTransaction(opDescribe, key)
+		}
+		if err == nil {
+			topic, err = topicOnce()
+		}
 		if err == nil {
 			leader := topic.Partitions[ledger.PartitionOf(key, len(topic.Partitions))].Leader
-			if at, ok := c.Meta.View().Brokers[leader].Endpoints[c.listener]; ok {
+			if at, ok := c.Meta.View().Brokers[leader].Endpoints[c.door.Name]; ok {
 				found.NodeID, found.Host, found.Port = leader, at.Host, at.Port
 			} else {
 				err = kerr.CoordinatorNotAvailable

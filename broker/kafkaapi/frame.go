@@ -40,6 +40,7 @@ func peekFrame(in *bufio.Reader, limit int32) (size int, key kmsg.Key, err error
 }
 
 type header struct {
+	key           kmsg.Key
 	version       int16
 	correlationID int32
 	clientID      string
@@ -48,8 +49,8 @@ type header struct {
 // decodeRequest returns a request whose byte fields alias the frame.
 func decodeRequest(frame []byte, a api) (h header, req kmsg.Request, err error) {
 	in := kbin.Reader{Src: frame[sizeBytes+2:]}
-	h.version, h.correlationID = in.Int16(), in.Int32()
-	if h.version < 0 || h.version > a.max {
+	h.key, h.version, h.correlationID = a.key, in.Int16(), in.Int32()
+	if h.version < 0 || h.version > a.max || h.version < a.min && a.key != kmsg.Fetch {
 		return h, nil, errVersion
 	}
 	if id := in.NullableString(); id != nil {
@@ -63,7 +64,13 @@ func decodeRequest(frame []byte, a api) (h header, req kmsg.Request, err error) 
 	if err := in.Complete(); err != nil {
 		return h, nil, err
 	}
-	return h, req, req.ReadFrom(in.Src)
+	if a.key == kmsg.Produce && len(in.Src) > readBufferBytes {
+		err = checkProduce(in, h.version, req.IsFlexible())
+	}
+	if err = unless(err, func() error { return req.ReadFrom(in.Src) }); err != nil {
+		return h, nil, err
+	}
+	return h, req, nil
 }
 
 // writeReply adds a reply to those that wait for a flush. One with records goes at once.

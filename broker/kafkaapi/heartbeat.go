@@ -8,5 +8,5 @@ import (
 
 func (c *call) heartbeat(req *kmsg.HeartbeatRequest, resp *kmsg.HeartbeatResponse) {
 	who := group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID}
-	resp.ErrorCode = c.memberCode(c.Groups.Heartbeat(c.open, req.Group, who, req.Generation))
+	resp.ErrorCode = c.memberCode(unless(c.onGroup(opRead, req.Group), func() error { return c.Groups.Heartbeat(c.open, req.Group, who, req.Generation) }))
 }

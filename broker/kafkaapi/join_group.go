@@ -21,7 +21,11 @@ func (c *call) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRespons
 	for _, p := range req.Protocols {
 		join.Protocols = append(join.Protocols, group.Protocol{Name: p.Name, Metadata: p.Metadata})
 	}
-	joined, err := c.Groups.Join(c.reading, req.Group, join)
+	var joined group.Generation
+	err := c.onGroup(opRead, req.Group)
+	if err == nil {
+		joined, err = c.Groups.Join(c.reading, req.Group, join)
+	}
 	if resp.ErrorCode, resp.MemberID = c.code(err), cmp.Or(joined.MemberID, req.MemberID); err != nil {
 		if req.Version < 7 { // where it cannot be null
 			resp.Protocol = new("")

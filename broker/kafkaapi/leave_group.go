@@ -7,6 +7,9 @@ import (
 )
 
 func (c *call) leaveGroup(req *kmsg.LeaveGroupRequest, resp *kmsg.LeaveGroupResponse) {
+	if resp.ErrorCode = c.code(c.onGroup(opRead, req.Group)); resp.ErrorCode != 0 {
+		return
+	}
 	if req.Version < 3 {
 		req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: req.MemberID}}
 	}

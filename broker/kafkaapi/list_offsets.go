@@ -86,7 +86,7 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 
 // findOffset returns nil if there is no such offset.
 func (c *call) findOffset(ctx context.Context, topic topicRef, p kmsg.ListOffsetsRequestTopicPartition, committed bool) (found *batch.Stamp, err error) {
-	log, err := c.log(topic, p.Partition, p.CurrentLeaderEpoch)
+	log, err := c.log(opDescribe, topic, p.Partition, p.CurrentLeaderEpoch)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ func (c *call) listPartitionReassignments(req *kmsg.ListPartitionReassignmentsRe
 	ctx, cancel := c.within(req.TimeoutMillis)
 	defer cancel()
 	// A move that was begun through another broker must not pass for one that is over.
-	if err := c.Meta.CatchUp(ctx); err != nil {
+	if err := unless(c.onCluster(opDescribe), func() error { return c.Meta.CatchUp(ctx) }); err != nil {
 		resp.ErrorCode, resp.ErrorMessage = c.explain(err)
 		return
 	}

@@ -32,7 +32,7 @@ func (c *call) listTransactions(req *kmsg.ListTransactionsRequest, resp *kmsg.Li
 	now := time.Now().UnixMilli()
 	err := c.Txns.List(ctx, func(id string, s txn.State) {
 		longEnough := req.DurationFilterMillis < 0 || now-s.Started > req.DurationFilterMillis
-		if passes(req.StateFilters, s.Phase.String()) && passes(req.ProducerIDFilters, s.ID) && longEnough && matches(id) {
+		if passes(req.StateFilters, s.Phase.String()) && passes(req.ProducerIDFilters, s.ID) && longEnough && matches(id) && c.onTransaction(opDescribe, id) == nil {
 			resp.TransactionStates = append(resp.TransactionStates, kmsg.ListTransactionsResponseTransactionState{
 				TransactionalID: id, ProducerID: s.ID, TransactionState: s.Phase.String(),
 			})

@@ -14,24 +14,18 @@ import (
 	"firn/meta/controller"
 )
 
-// What a client may do when nothing is forbidden, as bits by kmsg.ACLOperation.
-const (
-	commonOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
-		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-	topicOperations   = commonOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
-	clusterOperations = commonOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
-)
-
 func (c *call) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
 	v := c.Meta.View()
 	resp.ClusterID, resp.Brokers = &v.Cluster.ID, c.brokers(v)
 	resp.ControllerID = c.controller(resp.Brokers)
 	if req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = clusterOperations
+		resp.AuthorizedOperations = c.clusterOperations()
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for _, t := range slices.SortedFunc(v.Topics(), func(a, b *meta.Topic) int { return cmp.Compare(a.Name, b.Name) }) {
-			resp.Topics = append(resp.Topics, c.describeTopic(v, t, req))
+			if c.onTopic(opDescribe, t.Name) == nil {
+				resp.Topics = append(resp.Topics, c.describeTopic(v, t, req))
+			}
 		}
 		return
 	}
@@ -49,15 +43,17 @@ func (c *call) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 }
 
 func (c *call) topicMetadata(ref topicRef, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
-	t, err := ref.find(c.Meta.View())
+	t, err := c.topic(opDescribe, ref)
 	switch {
 	case ref.byID && req.Version < 12:
 		err = kerr.InvalidRequest
-	case err == nil || ref.byID:
+	case err == nil || ref.byID || errors.Is(err, kerr.TopicAuthorizationFailed):
 	case controller.CheckName(ref.name) != nil:
 		err = kerr.InvalidTopicException
 	case c.Config.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4):
-		t, err = c.autoCreate(ref.name)
+		if err = c.onTopicOrCluster(opCreate, ref.name); err == nil {
+			t, err = c.autoCreate(ref.name)
+		}
 	}
 	if err == nil {
 		return c.describeTopic(c.Meta.View(), t, req)
@@ -74,7 +70,7 @@ func (c *call) autoCreate(name string) (*meta.Topic, error) {
 	ctx, cancel := c.within(0)
 	defer cancel()
 	topic := c.defaultTopic(name)
-	err := c.decide(ctx, false, func(v *meta.View) (meta.Change, error) { return controller.CreateTopic(v, topic) })
+	err := c.decide(ctx, false, func(v *meta.View) (meta.Change, error) { return c.withinLimit(v, topic) })
 	switch {
 	case c.code(err) == kerr.RequestTimedOut.Code:
 		return nil, kerr.LeaderNotAvailable // the one code on which every client asks again
@@ -88,7 +84,7 @@ func (c *call) describeTopic(v *meta.View, t *meta.Topic, req *kmsg.MetadataRequ
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID, topic.IsInternal = &t.Name, t.ID, meta.Internal(t.Name)
 	if req.IncludeTopicAuthorizedOperations {
-		topic.AuthorizedOperations = topicOperations
+		topic.AuthorizedOperations = c.topicOperations(t.Name)
 	}
 	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
 	for i, p := range t.Partitions {
@@ -99,7 +95,7 @@ func (c *call) describeTopic(v *meta.View, t *meta.Topic, req *kmsg.MetadataRequ
 				out.OfflineReplicas = append(out.OfflineReplicas, id)
 			}
 		}
-		if _, ok := v.Brokers[p.Leader].Endpoints[c.listener]; !ok {
+		if _, ok := v.Brokers[p.Leader].Endpoints[c.door.Name]; !ok {
 			if out.Leader, out.ErrorCode = meta.NoLeader, kerr.LeaderNotAvailable.Code; p.Leader != meta.NoLeader && req.Version >= 6 {
 				out.ErrorCode = kerr.ListenerNotFound.Code
 			}
@@ -120,7 +116,7 @@ func (c *call) brokers(v *meta.View) (brokers []kmsg.MetadataResponseBroker) {
 
 // broker describes a broker by its address on the client's listener, if it has that.
 func (c *call) broker(b meta.Broker) (kmsg.MetadataResponseBroker, bool) {
-	at, ok := b.Endpoints[c.listener]
+	at, ok := b.Endpoints[c.door.Name]
 	broker := kmsg.MetadataResponseBroker{NodeID: b.ID, Host: at.Host, Port: at.Port}
 	if b.Rack != "" {
 		broker.Rack = &b.Rack

@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,7 +15,7 @@ func beginOffsetCommit(c *call, request kmsg.Request) (answer, error) {
 	req, resp := request.(*kmsg.OffsetCommitRequest), request.ResponseKind().(*kmsg.OffsetCommitResponse)
 	commit := offsetCommit{Commit: group.Commit{
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID}, Generation: req.Generation, KnowsEpochs: req.Version >= 9,
-	}}
+	}, denial: c.onGroup(opRead, req.Group)}
 	for _, t := range req.Topics {
 		replies := make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: replies})
@@ -38,17 +39,19 @@ func beginOffsetCommit(c *call, request kmsg.Request) (answer, error) {
 // offsetCommit gathers the partitions of a request that may be committed.
 type offsetCommit struct {
 	group.Commit
+	// denial is set if the caller may not use the group or the transaction.
+	denial error
 	// codes are where the outcome goes in the reply. Those of oversized have
 	// their own error, which a refusal of the sender overrides.
 	codes, oversized []*int16
 }
 
 func (oc *offsetCommit) add(c *call, ref topicRef, p kmsg.OffsetCommitRequestTopicPartition, code *int16) {
-	t, err := ref.find(c.Meta.View())
+	t, err := c.topic(opRead, ref)
 	if err == nil && (p.Partition < 0 || int(p.Partition) >= len(t.Partitions)) {
 		err = kerr.UnknownTopicOrPartition
 	}
-	if err != nil {
+	if err = cmp.Or(oc.denial, err); err != nil {
 		*code = c.code(err)
 		return
 	}

@@ -1,6 +1,9 @@
 package kafkaapi
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -9,7 +12,7 @@ import (
 
 func (c *call) offsetFetch(req *kmsg.OffsetFetchRequest, resp *kmsg.OffsetFetchResponse) {
 	if req.Version >= 8 {
-		for _, g := range req.Groups {
+		for _, g := range distinct(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
 			resp.Groups = append(resp.Groups, c.fetchOffsets(req, g))
 		}
 		return
@@ -34,20 +37,25 @@ func (c *call) offsetFetch(req *kmsg.OffsetFetchRequest, resp *kmsg.OffsetFetchR
 
 func (c *call) fetchOffsets(req *kmsg.OffsetFetchRequest, asked kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
 	fetch := group.Fetch{MemberID: asked.MemberID, Epoch: asked.MemberEpoch, All: asked.Topics == nil, Stable: req.RequireStable}
-	unknown := make([]error, len(asked.Topics))
+	refusals := make([]error, len(asked.Topics))
 	for i, t := range asked.Topics {
 		if req.Version >= 10 {
 			if found := c.Meta.View().TopicByID(t.TopicID); found != nil {
 				t.Topic = found.Name
 			} else {
-				unknown[i] = kerr.UnknownTopicID
+				refusals[i] = kerr.UnknownTopicID
 			}
 		}
+		refusals[i] = cmp.Or(refusals[i], c.onTopic(opDescribe, t.Topic))
 		for _, number := range t.Partitions {
 			fetch.Partitions = append(fetch.Partitions, group.Partition{Topic: t.Topic, Number: number})
 		}
 	}
-	fetched, err := c.Groups.Fetch(c.open, asked.Group, fetch)
+	var fetched []group.Fetched
+	err := c.onGroup(opDescribe, asked.Group)
+	if err == nil {
+		fetched, err = c.Groups.Fetch(c.open, asked.Group, fetch)
+	}
 	reply := kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: c.code(err)}
 	if err != nil && req.Version >= 2 {
 		return reply
@@ -65,13 +73,14 @@ func (c *call) fetchOffsets(req *kmsg.OffsetFetchRequest, asked kmsg.OffsetFetch
 	for i, t := range asked.Topics {
 		reply.Topics = append(reply.Topics, kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic, TopicID: t.TopicID})
 		for _, f := range fetched[:len(t.Partitions)] {
-			if unknown[i] != nil {
-				f.Err = unknown[i]
+			if refusals[i] != nil && err == nil {
+				f = group.NoOffset(f.Partition, refusals[i])
 			}
 			add(f)
 		}
 		fetched = fetched[len(t.Partitions):]
 	}
+	fetched = slices.DeleteFunc(fetched, func(f group.Fetched) bool { return c.onTopic(opDescribe, f.Topic) != nil })
 	for i, f := range fetched { // if all were asked for
 		if i == 0 || f.Topic != fetched[i-1].Topic {
 			reply.Topics = append(reply.Topics, kmsg.OffsetFetchResponseGroupTopic{Topic: f.Topic, TopicID: f.TopicID})

@@ -16,7 +16,7 @@ func (c *call) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest, resp 
 }
 
 func (c *call) endOfEpoch(topic string, p kmsg.OffsetForLeaderEpochRequestTopicPartition) (epoch int32, end int64, err error) {
-	log, err := c.log(topicRef{name: topic}, p.Partition, p.CurrentLeaderEpoch)
+	log, err := c.log(opDescribe, topicRef{name: topic}, p.Partition, p.CurrentLeaderEpoch)
 	if err != nil {
 		return noEpoch, -1, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"firn/broker/auth"
 	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/meta/txn"
@@ -37,7 +38,9 @@ type write struct {
 // beginProduce appends the batches. Only the wait for their sync is left to the answer.
 func beginProduce(c *call, request kmsg.Request) (answer, error) {
 	req, resp := request.(*kmsg.ProduceRequest), request.ResponseKind().(*kmsg.ProduceResponse)
+	quota := c.meter(auth.ProduceRate)
 	var writes []write
+	var bytes int64
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
 		replies := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
@@ -47,9 +50,10 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 			w.reply.Default()
 			w.reply.Partition = p.Partition
 			w.err = c.prepare(&w, req, p.Records)
-			writes = append(writes, w)
+			writes, bytes = append(writes, w), bytes+int64(len(p.Records))
 		}
 	}
+	resp.ThrottleMillis = throttleMillis(quota, bytes)
 	for c.enlist(req, writes); slices.ContainsFunc(writes, write.voided); {
 		c.enlist(req, writes)
 	}
@@ -104,14 +108,17 @@ func (c *call) prepare(w *write, req *kmsg.ProduceRequest, records []byte) error
 	if req.Acks < acksAll || req.Acks > acksLeader {
 		return refuse(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d.", req.Acks)
 	}
-	t, err := w.ref.find(c.Meta.View())
+	t, err := c.topic(opWrite, w.ref)
+	if req.TransactionID != nil {
+		err = cmp.Or(c.onTransaction(opWrite, *req.TransactionID), err)
+	}
 	if err != nil {
 		return err
 	}
 	if err := refuseInternal(t.Name, "write to"); err != nil {
 		return err
 	}
-	if w.hot, err = c.hot(w.ref, w.reply.Partition); err != nil {
+	if w.hot, err = c.hot(t, w.reply.Partition); err != nil {
 		return err
 	}
 	if w.batch, err = batch.Parse(records); err != nil {

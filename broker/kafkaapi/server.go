@@ -5,10 +5,12 @@
 // Invariants:
 //   - A connection's requests take effect, and are answered, in the order sent.
 //   - A request that cannot be understood closes its own connection and no other.
+//   - Nothing is served before the login, and every handler asks the ACLs before it acts.
 package kafkaapi
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"sync"
@@ -17,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/time/rate"
 
+	"firn/broker/auth"
 	"firn/internal/config"
 	"firn/meta"
 	"firn/meta/cluster"
@@ -34,12 +37,14 @@ const (
 
 // Options configure a Server.
 type Options struct {
-	Config  *config.Broker
-	Meta    *meta.Store
-	Logs    *tiering.Store
-	Groups  *group.Coordinator
-	Txns    *txn.Coordinator
-	Cluster *cluster.Member
+	Config     *config.Broker
+	Meta       *meta.Store
+	Logs       *tiering.Store
+	Groups     *group.Coordinator
+	Txns       *txn.Coordinator
+	Cluster    *cluster.Member
+	Doorkeeper *auth.Doorkeeper
+	Authorizer *auth.Authorizer
 	// Enlist is Txns.Enlist on whichever node coordinates the id.
 	Enlist func(ctx context.Context, id string, p txn.Producer, partitions []txn.Partition, add bool) map[txn.Partition]error
 	Logger *slog.Logger
@@ -51,7 +56,14 @@ type Server struct {
 	apis     map[kmsg.Key]api
 	frames   framePool
 	sessions *fetchSessions
-	warnings rate.Sometimes
+	// warnings are by message, so that one kind cannot hide another.
+	warnings sync.Map
+
+	clients *clients
+	meters  auth.Meters
+
+	ordinaryMemory, largeMemory *budget
+	decoding                    sync.Mutex
 
 	running context.Context
 	stop    context.CancelFunc
@@ -62,17 +74,20 @@ type Server struct {
 func NewServer(o Options) *Server {
 	s := &Server{
 		Options: o, apis: map[kmsg.Key]api{}, sessions: newFetchSessions(o.Config.FetchSessions),
-		warnings: rate.Sometimes{Interval: warnInterval},
+		clients:        newClients(o.Config.Limits),
+		ordinaryMemory: newBudget(o.Config.Limits.RequestMemory / 2), largeMemory: newBudget(o.Config.Limits.RequestMemory / 2),
 	}
 	for _, a := range apis() {
 		s.apis[a.key] = a
 	}
 	s.running, s.stop = context.WithCancel(context.Background())
+	s.workers.Go(s.endDeletedUsers)
 	return s
 }
 
-// Serve takes over a listener, whose name selects the addresses that its clients are given.
-func (s *Server) Serve(name string, listener net.Listener) {
+// Serve takes over a listener, whose name selects the addresses that its clients are
+// given. Encryption is nil unless the settings call for TLS.
+func (s *Server) Serve(door config.Listener, listener net.Listener, encryption *tls.Config) {
 	s.workers.Go(func() {
 		<-s.running.Done()
 		_ = listener.Close()
@@ -81,12 +96,26 @@ func (s *Server) Serve(name string, listener net.Listener) {
 		for s.running.Err() == nil {
 			socket, err := listener.Accept()
 			if err == nil {
-				s.workers.Go(func() { newConn(s, name, socket).serve() })
+				s.admit(&door, socket, encryption)
 			} else if s.running.Err() == nil {
-				s.warn("cannot accept a connection", "listener", name, "err", err)
+				s.warn("cannot accept a connection", "listener", door.Name, "err", err)
 				time.Sleep(acceptPause)
 			}
 		}
+	})
+}
+
+func (s *Server) admit(door *config.Listener, socket net.Conn, encryption *tls.Config) {
+	host := socket.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+	if err := s.clients.admit(host); err != nil {
+		s.warn("refusing a connection", "client", socket.RemoteAddr(), "err", err)
+		_ = socket.Close()
+		return
+	}
+	s.workers.Go(func() {
+		c := newConn(s, door, socket, encryption, host)
+		defer s.clients.forget(c)
+		c.serve()
 	})
 }
 
@@ -98,5 +127,6 @@ func (s *Server) Close() error {
 }
 
 func (s *Server) warn(message string, args ...any) {
-	s.warnings.Do(func() { s.Logger.Warn(message, args...) })
+	limit, _ := s.warnings.LoadOrStore(message, &rate.Sometimes{Interval: warnInterval})
+	limit.(*rate.Sometimes).Do(func() { s.Logger.Warn(message, args...) })
 }

@@ -12,6 +12,9 @@ func (c *call) syncGroup(req *kmsg.SyncGroupRequest, resp *kmsg.SyncGroupRespons
 		resp.ErrorCode = kerr.InconsistentGroupProtocol.Code
 		return
 	}
+	if resp.ErrorCode = c.code(c.onGroup(opRead, req.Group)); resp.ErrorCode != 0 {
+		return
+	}
 	sync := group.Sync{
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID}, Generation: req.Generation,
 		ProtocolType: req.ProtocolType, Protocol: req.Protocol, Assignments: map[string][]byte{},

@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,7 +15,7 @@ func (c *call) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest, resp *kmsg.TxnO
 	commit := offsetCommit{Commit: group.Commit{
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID}, Generation: req.Generation,
 		Transaction: &ledger.Transaction{ID: req.TransactionalID, Producer: req.ProducerID, Epoch: req.ProducerEpoch, Implicit: req.Version >= 5},
-	}}
+	}, denial: cmp.Or(c.onTransaction(opWrite, req.TransactionalID), c.onGroup(opRead, req.Group))}
 	for _, t := range req.Topics {
 		replies := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: replies})

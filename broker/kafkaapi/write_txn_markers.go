@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/ingest/batch"
+	"firn/meta/controller"
 )
 
 // writeTxnMarkers is how an operator aborts a transaction that no coordinator
@@ -29,10 +30,14 @@ func (c *call) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest, resp *kmsg.Writ
 }
 
 func (c *call) writeMarker(ctx context.Context, m kmsg.WriteTxnMarkersRequestMarker, topic string, partition int32) error {
-	if m.Committed {
+	if m.Committed || c.onCluster(opAlter) != nil && c.onCluster(opClusterAction) != nil {
 		return kerr.ClusterAuthorizationFailed
 	}
-	hot, err := c.hot(topicRef{name: topic}, partition)
+	t, err := controller.Find(c.Meta.View(), topic)
+	if err != nil {
+		return err
+	}
+	hot, err := c.hot(t, partition)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func nodeOfThree(more ...string) []string {
 
 func TestAVoterAdvertisesTheAddressThatTheOthersHave(t *testing.T) {
 	c := load(t, nodeOfThree(secret)...).Cluster
-	require.Equal(t, &Listener{"CONTROLLER", ":9093", "b", 9093}, c.Listener)
+	require.Equal(t, &Listener{Name: "CONTROLLER", Address: ":9093", AdvertisedHost: "b", AdvertisedPort: 9093}, c.Listener)
 	require.True(t, c.Voter && !c.Lone)
 }
 

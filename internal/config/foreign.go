@@ -18,28 +18,27 @@ type refusal struct {
 	advice   string
 }
 
-const (
-	noLimits   = "quotas and connection limits are not supported yet; remove it, and set limits in a proxy or firewall"
-	noSecurity = "TLS and SASL are not supported yet; remove it, and keep the broker on a network that you trust"
-)
-
 var refusals = []refusal{
 	{names: []string{"zookeeper."},
 		advice: "Firn keeps its own metadata and cannot read ZooKeeper's; remove it and start with an empty log.dirs"},
+	{names: []string{"ssl.key.password", "ssl.keystore.password", "ssl.truststore.password", "ssl.keystore.key", "ssl.keystore.certificate.chain", "ssl.truststore.certificates"},
+		advice: "TLS reads PEM files with unencrypted keys; remove it, and convert a store with: openssl pkcs12 -nodes -in store.p12 -out store.pem"},
+	{names: []string{"sasl.jaas.config"},
+		advice: "users are kept in the cluster; remove it, set bootstrap.user, and add the others with firn user"},
 	{names: []string{"ssl.", "sasl.", "listener.name.", "delegation.token.", "security.providers", "principal.builder.class"},
-		advice: noSecurity},
+		advice: "Firn would not act on it; remove it, and see docs/security.md for the TLS and SASL settings that it has"},
+	{names: []string{"connections.max.reauth.ms"}, harmless: "0",
+		advice: "a login lasts until its connection ends or its user is deleted; remove it"},
 	{names: []string{"security.inter.broker.protocol"}, harmless: "PLAINTEXT",
-		advice: noSecurity},
-	{names: []string{"authorizer.class.name", "super.users", "allow.everyone.if.no.acl.found"},
-		advice: "ACLs are not supported yet, so every client may do everything; remove it, and keep the broker on a network that you trust"},
+		advice: "nodes talk only on the controller listener; remove it, and set cluster.secret to get TLS there"},
 	{names: []string{"create.topic.policy.class.name", "alter.config.policy.class.name"},
 		advice: "Firn cannot run Java classes, so the policy would not be enforced; remove it"},
-	{names: []string{"max.connections", "max.connections.per.ip", "max.connections.per.ip.overrides", "max.connection.creation.rate"}, harmless: "2147483647",
-		advice: noLimits},
-	{names: []string{"client.quota.callback.class", "quota.producer.default", "quota.consumer.default",
-		"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second",
-		"remote.log.manager.copy.max.bytes.per.second", "remote.log.manager.fetch.max.bytes.per.second"}, harmless: never,
-		advice: noLimits},
+	{names: []string{"max.connections.per.ip.overrides", "max.connection.creation.rate"}, harmless: "2147483647",
+		advice: "the limits on connections are max.connections and max.connections.per.ip; remove it"},
+	{names: []string{"client.quota.callback.class", "quota.producer.default", "quota.consumer.default"}, harmless: never,
+		advice: "remove it, and set quotas with kafka-configs"},
+	{names: []string{"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second"}, harmless: never,
+		advice: "moves are not throttled, as they copy only what is not in the bucket; remove it"},
 	{names: []string{"remote.log.storage.manager.class.name", "rsm.config."},
 		advice: "Firn has its own tiered storage and cannot read a plugin's; remove it and set bucket.url"},
 	{names: []string{"bucket.max.lag.ms"},
@@ -83,8 +82,8 @@ func (l *loader) screen() {
 	for _, key := range l.order {
 		a, s := l.given[key], brokerSettings[key]
 		r, refused := refusalOf(key)
-		switch {
-		case s != nil && !s.inert:
+		switch _, perListener := listenerSetting(key); {
+		case s != nil && !s.inert, perListener != nil:
 		case refused && a.text != "" && !strings.EqualFold(a.text, r.harmless):
 			l.reject(a, "%s", r.advice)
 		case s != nil, refused, ignored(key):

@@ -17,6 +17,9 @@ type Listener struct {
 	AdvertisedHost string
 	// AdvertisedPort is 0 to advertise the port that was bound.
 	AdvertisedPort int32
+	// TLS is nil if the listener does not encrypt, and Mechanisms if it has no SASL.
+	TLS        *TLS
+	Mechanisms []string
 }
 
 // An endpoint is one NAME://host:port.
@@ -108,6 +111,7 @@ func (l *loader) listeners(bound, advertised []endpoint) []Listener {
 			public, setting = e, "listeners"
 		}
 		out = append(out, Listener{Name: e.name, Address: e.address(), AdvertisedHost: l.publicHost(setting, public), AdvertisedPort: public.port})
+		l.secure(&out[len(out)-1], e)
 	}
 	if len(out) == 0 {
 		l.refuse("listeners", "has no listener for clients; add one such as PLAINTEXT://127.0.0.1:9092")
@@ -134,11 +138,13 @@ func (l *loader) protocol(e endpoint) string {
 
 func (l *loader) checkProtocol(e endpoint) {
 	switch protocol := l.protocol(e); {
-	case protocol == "PLAINTEXT", protocol == "SSL" && l.isController(e):
-	case slices.Contains([]string{"SSL", "SASL_SSL", "SASL_PLAINTEXT"}, protocol):
-		l.refuse("listeners", "%s uses %s, and TLS and SASL are not supported yet; use PLAINTEXT on a network that you trust", e.name, protocol)
+	case protocol == "PLAINTEXT", protocol == "SSL":
+	case protocol == "SASL_SSL", protocol == "SASL_PLAINTEXT":
+		if l.isController(e) {
+			l.refuse("listeners", "%s uses %s, and nodes do not log in by SASL; map it to SSL and set cluster.secret", e.name, protocol)
+		}
 	default:
-		l.refuse("listeners", "%s has no known protocol; name it PLAINTEXT, or put %[1]s:PLAINTEXT in listener.security.protocol.map", e.name)
+		l.refuse("listeners", "%s has no known protocol; name it after one, or put the like of %[1]s:SASL_SSL in listener.security.protocol.map", e.name)
 	}
 }
 
@@ -154,4 +160,13 @@ func (l *loader) publicHost(setting string, e endpoint) string {
 		l.refuse(setting, "cannot find this machine's name (%v); give %s a host in advertised.listeners", err, e.name)
 	}
 	return host
+}
+
+func (l *loader) httpHosts(listeners []Listener) []string {
+	hosts := items(l.text("http.allowed.hosts"))
+	for _, listener := range listeners {
+		hosts = append(hosts, listener.AdvertisedHost)
+	}
+	bound, _, _ := splitAddress(l.text("http.listener"))
+	return append(hosts, bound)
 }

@@ -30,6 +30,8 @@ type Broker struct {
 	FetchSessions  int
 	ProducerExpiry time.Duration
 
+	Access       Access
+	Limits       Limits
 	Cluster      Cluster
 	Groups       Groups
 	Transactions Transactions
@@ -43,8 +45,10 @@ type Broker struct {
 
 	// HTTPListener is empty when HTTP is off.
 	HTTPListener string
-	Profiling    bool
-	LogLevel     slog.Level
+	// HTTPHosts are the names that HTTP answers to, besides localhost and any IP address.
+	HTTPHosts []string
+	Profiling bool
+	LogLevel  slog.Level
 
 	// Notes are to be logged once at start.
 	Notes []string
@@ -139,6 +143,7 @@ func (l *loader) broker() *Broker {
 	b.Bucket = l.bucket(b.LogDir)
 	bound, advertised := l.endpoints("listeners"), l.endpoints("advertised.listeners")
 	b.Listeners, b.Cluster = l.listeners(bound, advertised), l.cluster(bound, advertised)
+	b.Access, b.Limits, b.HTTPHosts = l.access(b.Listeners), l.limits(), l.httpHosts(b.Listeners)
 	if !b.Cluster.Lone && l.text("bucket.url") == "" && l.valid("bucket.url", "node.id") {
 		l.refuse("bucket.url", "the nodes of a cluster share one bucket; set it to s3://name/prefix, or to a folder that all of them mount")
 	}

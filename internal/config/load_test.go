@@ -32,11 +32,11 @@ func TestNoSettingsGiveAWorkingBroker(t *testing.T) {
 	b, internal := load(t), InternalTopic{Partitions: 50, Replicas: -1, SegmentBytes: 100 << 20}
 	require.Equal(t, &Broker{
 		NodeID:    1,
-		Listeners: []Listener{{"PLAINTEXT", "127.0.0.1:9092", "127.0.0.1", 9092}},
+		Listeners: []Listener{{Name: "PLAINTEXT", Address: "127.0.0.1:9092", AdvertisedHost: "127.0.0.1", AdvertisedPort: 9092}},
 		LogDir:    dir, NumPartitions: 1, AutoCreateTopics: true, DeleteTopics: true, ReplicationFactor: -1,
 		MaxRequestBytes: 100 << 20, IdleTimeout: 10 * time.Minute, FetchMaxBytes: 55 << 20, FetchSessions: 1000,
 		ProducerExpiry: 24 * time.Hour,
-		Bucket:         Bucket{URL: b.Bucket.URL, UploadTimeout: 10 * time.Minute, DeleteDelay: 30 * time.Minute},
+		Bucket:         Bucket{URL: b.Bucket.URL, SSE: "none", UploadRate: 1<<63 - 1, DownloadRate: 1<<63 - 1, UploadTimeout: 10 * time.Minute, DeleteDelay: 30 * time.Minute},
 		CacheBytes:     -1, ReserveBytes: -1, HTTPListener: "127.0.0.1:9080", LogLevel: slog.LevelInfo,
 		Cluster: Cluster{Voter: true, Lone: true, SessionTimeout: 3 * time.Second, ReplicaLag: 10 * time.Second, RebalanceAfter: 5 * time.Second},
 		Groups: Groups{
@@ -45,7 +45,12 @@ func TestNoSettingsGiveAWorkingBroker(t *testing.T) {
 			ConsumerSession: 45 * time.Second, ConsumerHeartbeat: 5 * time.Second, ConsumerMaxSize: 1<<31 - 1,
 		},
 		Transactions: Transactions{Topic: internal, MaxTimeout: 15 * time.Minute, IDExpiry: 7 * 24 * time.Hour, CleanupInterval: time.Hour},
-		static:       map[string]string{},
+		HTTPHosts:    []string{"127.0.0.1", "127.0.0.1"},
+		Limits: Limits{
+			Connections: 20_000, ConnectionsPerAddress: 10_000, RequestMemory: 128 << 20,
+			Partitions: 100_000, Groups: 100_000, TransactionalIDs: 100_000, ProducersPerPartition: 10_000,
+		},
+		static: map[string]string{},
 	}, b)
 }
 
@@ -59,7 +64,7 @@ func TestDefaultBucketURLSurvivesAnOddFolderName(t *testing.T) {
 func TestStockKafkaFileLoads(t *testing.T) {
 	b, err := Load(Sources{File: "testdata/kafka4.properties"})
 	require.NoError(t, err)
-	require.Equal(t, []Listener{{"PLAINTEXT", ":9092", "localhost", 9092}}, b.Listeners)
+	require.Equal(t, []Listener{{Name: "PLAINTEXT", Address: ":9092", AdvertisedHost: "localhost", AdvertisedPort: 9092}}, b.Listeners)
 	require.Len(t, b.Notes, 3)
 	require.Contains(t, b.Notes[0], "num.io.threads")
 	require.Contains(t, b.Notes[1], "CONTROLLER is bound to loopback only")
@@ -70,7 +75,7 @@ func TestStockKafkaFileLoads(t *testing.T) {
 func TestAnEmptyValueUndoesTheFile(t *testing.T) {
 	b, err := Load(Sources{File: "testdata/kafka4.properties", Set: []string{"listeners=PLAINTEXT://127.0.0.1:0", "advertised.listeners=", "controller.quorum.bootstrap.servers="}})
 	require.NoError(t, err)
-	require.Equal(t, []Listener{{"PLAINTEXT", "127.0.0.1:0", "127.0.0.1", 0}}, b.Listeners)
+	require.Equal(t, []Listener{{Name: "PLAINTEXT", Address: "127.0.0.1:0", AdvertisedHost: "127.0.0.1", AdvertisedPort: 0}}, b.Listeners)
 }
 
 func TestStrongerSourceWinsAcrossAliases(t *testing.T) {
@@ -110,7 +115,7 @@ func TestListenersAreAdvertised(t *testing.T) {
 	b := load(t, "listeners=plaintext://:0, OUT://0.0.0.0:9093, V6://[::1]:9094",
 		"advertised.listeners=OUT://firn.example:443", "listener.security.protocol.map=OUT:PLAINTEXT,V6:PLAINTEXT")
 	require.Equal(t, []Listener{
-		{"PLAINTEXT", ":0", hostname, 0}, {"OUT", "0.0.0.0:9093", "firn.example", 443}, {"V6", "[::1]:9094", "::1", 9094},
+		{Name: "PLAINTEXT", Address: ":0", AdvertisedHost: hostname, AdvertisedPort: 0}, {Name: "OUT", Address: "0.0.0.0:9093", AdvertisedHost: "firn.example", AdvertisedPort: 443}, {Name: "V6", Address: "[::1]:9094", AdvertisedHost: "::1", AdvertisedPort: 9094},
 	}, b.Listeners)
 }
 
@@ -146,15 +151,13 @@ func TestEachMistakeGetsOneMessageThatSaysWhatToDo(t *testing.T) {
 		"listeners=PLAINTEXT://:1,PLAINTEXT://:2":                         "name of its own",
 		"listeners=PLAINTEXT://:1,CONTROLLER://:1":                        "its own port",
 		"listeners=CONTROLLER://:9093":                                    "no listener for clients",
-		"listeners=SASL_SSL://:9092":                                      "not supported yet",
-		"listeners=INSIDE://:9092":                                        "INSIDE:PLAINTEXT",
-		"listener.security.protocol.map=PLAINTEXT:SSL":                    "not supported yet",
+		"listeners=INSIDE://:9092":                                        "INSIDE:SASL_SSL",
 		"advertised.listeners=OUT://a:1":                                  "not one of the listeners",
 		"advertised.listeners=PLAINTEXT://[::]:1":                         "cannot be told",
 		"process.roles=controller":                                        "broker,controller",
 		"zookeeper.connect=zk:2181":                                       "empty log.dirs",
-		"authorizer.class.name=x":                                         "ACLs",
-		"max.connections.per.ip=10":                                       "connection limits",
+		"authorizer.class.name=x":                                         "StandardAuthorizer",
+		"max.connection.creation.rate=10":                                 "limits on connections",
 		"bucket.max.lag.ms=1000":                                          "log.roll.ms",
 		"bucket.url=history":                                              "s3://name/prefix",
 		"bucket.url=file://data/bucket":                                   "file:///absolute/path",
@@ -195,7 +198,7 @@ func TestSettingsThatAskForNothingAreOnlyNoted(t *testing.T) {
 	b := load(t, "authorizer.class.name=", "security.inter.broker.protocol=PLAINTEXT", "log.preallocate=true",
 		"controller.quorum.voters=1@anywhere:9093", "broker.id=1", "node.id=1")
 	require.Len(t, b.Notes, 1)
-	require.Contains(t, b.Notes[0], "authorizer.class.name, security.inter.broker.protocol, log.preallocate")
+	require.Contains(t, b.Notes[0], "security.inter.broker.protocol, log.preallocate")
 }
 
 func TestKubernetesServiceLinksAreNotSettings(t *testing.T) {

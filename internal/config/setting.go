@@ -18,7 +18,9 @@ type setting struct {
 	inert bool
 	// secret marks a value that is never shown.
 	secret bool
-	doc    string
+	// perListener marks a setting that listener.name.NAME. can be put in front of.
+	perListener bool
+	doc         string
 }
 
 // An alias is another name for a broker setting.

@@ -15,8 +15,12 @@ type Bucket struct {
 	Endpoint, Region string
 	// Driver is "aws", "minio" or empty. The default depends on the endpoint,
 	// which the AWS environment may also supply, so it is chosen on opening.
-	Driver        string
-	UploadTimeout time.Duration
+	Driver string
+	// CAFile is empty for the system's authorities. SSE is "none", "s3" or "kms".
+	CAFile, SSE, KMSKey string
+	// UploadRate and DownloadRate are bytes a second, and math.MaxInt64 for no limit.
+	UploadRate, DownloadRate int64
+	UploadTimeout            time.Duration
 	// DeleteDelay is how long an object that nothing refers to is kept. It exceeds UploadTimeout.
 	DeleteDelay time.Duration
 }
@@ -96,6 +100,11 @@ func (l *loader) bucket(logDir string) Bucket {
 		Endpoint:      l.text("bucket.endpoint"),
 		Region:        l.text("bucket.region"),
 		Driver:        l.text("bucket.driver"),
+		CAFile:        l.text("bucket.ca.file"),
+		SSE:           l.text("bucket.sse"),
+		KMSKey:        l.text("bucket.sse.kms.key.id"),
+		UploadRate:    l.number("remote.log.manager.copy.max.bytes.per.second"),
+		DownloadRate:  l.number("remote.log.manager.fetch.max.bytes.per.second"),
 		UploadTimeout: l.duration("bucket.upload.timeout.ms"),
 		DeleteDelay:   l.duration("bucket.delete.delay.ms"),
 	}
@@ -104,11 +113,14 @@ func (l *loader) bucket(logDir string) Bucket {
 	}
 	if strings.HasPrefix(b.URL, "file:") {
 		// Whoever sets these believes that history leaves the machine.
-		for _, name := range []string{"bucket.endpoint", "bucket.region", "bucket.driver"} {
-			if l.text(name) != "" && l.valid("bucket.url") {
+		for _, name := range []string{"bucket.endpoint", "bucket.region", "bucket.driver", "bucket.ca.file", "bucket.sse"} {
+			if l.text(name) != brokerSettings[name].def && l.valid("bucket.url") {
 				l.refuse(name, "has no effect while the bucket is a local folder; set bucket.url=s3://name/prefix, or remove it")
 			}
 		}
+	}
+	if b.KMSKey != "" && b.SSE != "kms" && l.valid("bucket.sse") {
+		l.refuse("bucket.sse.kms.key.id", "has no effect without bucket.sse=kms")
 	}
 	if b.DeleteDelay <= b.UploadTimeout && l.valid("bucket.delete.delay.ms", "bucket.upload.timeout.ms") {
 		l.refuse("bucket.delete.delay.ms", "%d must exceed bucket.upload.timeout.ms (%d), or an upload in progress could be deleted as an orphan",

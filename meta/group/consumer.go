@@ -44,6 +44,9 @@ type consumerMember struct {
 	subscription
 	holding
 	target partitions
+	// visible is what its regular expression matched at its last heartbeat, of the topics
+	// that it may see. It is nil until the member has been heard by this coordinator.
+	visible map[string]bool
 
 	expires time.Time
 	// revokeBy counts while the member is revoking.
@@ -206,8 +209,9 @@ func (g *consumer) subscribe(st *step, m *consumerMember, req *Beat, arrived boo
 	if outdated {
 		g.resolver = nil
 	}
-	if hash := g.resolve(st.topics).hash; outdated || hash != g.hash {
-		g.hash = hash
+	resolver := g.resolve(st.topics)
+	if sees := resolver.look(m, req.MaySee); outdated || sees || resolver.hash != g.hash {
+		g.hash = resolver.hash
 		g.raiseEpoch(st)
 	}
 	if outdated || m.client != before.client || text(m.rack) != text(before.rack) || m.rebalanceMs != before.rebalanceMs {

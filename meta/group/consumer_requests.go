@@ -28,6 +28,8 @@ type Beat struct {
 	RebalanceMs           int32
 	Topics                []string
 	Owned                 []TopicPartitions
+	// MaySee, if set, keeps a regular expression from matching the topics that the member is not to know of.
+	MaySee func(topic string) bool
 }
 
 // Pulse is the reply to a Beat.

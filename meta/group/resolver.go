@@ -62,7 +62,7 @@ func (ts *topics) matching(expression string) (matches []topic) {
 
 // topicsOf returns the topics that a member subscribes to, by name.
 func (r *resolver) topicsOf(m *consumerMember) []topic {
-	list := slices.Clone(r.matches[m.regex])
+	list := slices.DeleteFunc(slices.Clone(r.matches[m.regex]), func(t topic) bool { return !m.sees(t) })
 	for _, name := range m.names {
 		if t, ok := r.known.byName[name]; ok {
 			list = append(list, t)
@@ -70,4 +70,31 @@ func (r *resolver) topicsOf(m *consumerMember) []topic {
 	}
 	slices.SortFunc(list, func(a, b topic) int { return cmp.Compare(a.name, b.name) })
 	return slices.Compact(list)
+}
+
+// look notes the matches that a member may see, and reports whether they have changed.
+func (r *resolver) look(m *consumerMember, maySee func(topic string) bool) (changed bool) {
+	if m.regex == "" {
+		return false
+	}
+	visible := map[string]bool{}
+	for _, t := range r.matches[m.regex] {
+		visible[t.name] = maySee == nil || maySee(t.name)
+		changed = changed || visible[t.name] != m.sees(t)
+	}
+	m.visible = visible
+	return changed
+}
+
+// sees goes by a member's target until it has been heard.
+func (m *consumerMember) sees(t topic) bool {
+	if m.visible != nil {
+		return m.visible[t.name]
+	}
+	for p := range m.target {
+		if p.topic == t.id {
+			return true
+		}
+	}
+	return false
 }
