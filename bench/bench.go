@@ -17,6 +17,7 @@ const (
 	coldScenario    = "cold"
 	readyScenario   = "ready"
 	offsetsScenario = "offsets"
+	siegeScenario   = "siege"
 
 	secretScenario   = "cluster-secret"
 	rollingScenario  = "cluster-rolling"
@@ -32,7 +33,7 @@ func scenarioNames() []string {
 	for _, s := range rateScenarios() {
 		names = append(names, s.name())
 	}
-	names = append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario)
+	names = append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario, siegeScenario)
 	for _, s := range replicatedScenarios() {
 		names = append(names, s.name())
 	}
@@ -69,6 +70,7 @@ func (b *bench) measure(ctx context.Context) (err error) {
 		{coldScenario, withFirn, b.measureCold},
 		{readyScenario, true, b.measureReady},
 		{offsetsScenario, withFirn, b.measureOffsets},
+		{siegeScenario, withFirn, b.measureSiege},
 		{secretScenario, withFirn, b.measureSecret},
 		{moveScenario, withFirn, b.measureMove},
 	} {

@@ -37,7 +37,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.Var(&o.coldSize, "cold-size", "`bytes` of values in the cold replay")
 	flags.Var(&o.moveSize, "move-size", "`bytes` of values in the bucket when a partition moves")
 	flags.IntVar(&o.offsets, "offsets", 1_000_000, "how many offsets the offsets scenario stores")
-	flags.DurationVar(&o.duration, "duration", time.Second, "the length of each run of commits or txns")
+	flags.DurationVar(&o.duration, "duration", time.Second, "the length of each run of commits or txns, and a tenth of the siege's")
 	flags.DurationVar(&o.warmUp, "warmup", 45*time.Second, "how long to warm Kafka's JVM up; half as long for commits and txns, and three times for a cluster")
 	flags.DurationVar(&o.timeout, "timeout", time.Hour, "give up after this long")
 	scenarios := flags.String("scenarios", "", "run only the scenarios that match this `regexp`: "+strings.Join(scenarioNames(), " "))

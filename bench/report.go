@@ -21,6 +21,9 @@ After kill -9 Kafka waits for its old session to expire (9 s by default).
 In "commits-N" each of N clients commits one offset at a time, and in "txns-N" a
 transaction of one record. For their "sync", Kafka has flush.messages=1 on its
 internal topics too. Memory in "offsets" includes reading every offset back.
+"siege" has the steady producers described below, beside 5,000 idle connections,
+200 that announce the largest frame and stall (10 after sending nearly all of it),
+200 consumers that never read, and 4 producers of batches that inflate to 4 GiB.
 
 A "cluster" is three nodes, each broker and voter, in plaintext on loopback. Topics
 have three replicas and min.insync.replicas=2. A run has a third of the size, CPU

@@ -68,10 +68,11 @@ func targets(r *results) []target {
 	judge(moveScenario, moveCopied, atMost, r.of(row{moveScenario, moveLocal}, firn).median())
 	// The new replica reads the last segment's index. One chunk of history would be 8 MiB.
 	judge(moveScenario, moveDownloaded, under, 8)
+	judge(siegeScenario, peakMemory, under, 1024)
 
 	var peaks samples
 	for _, at := range r.rows {
-		if at.metric == peakMemory {
+		if at.metric == peakMemory && at.scenario != siegeScenario {
 			peaks = append(peaks, r.of(at, firn)...)
 		}
 	}

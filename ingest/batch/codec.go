@@ -8,6 +8,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"weak"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/snappy"
@@ -30,23 +31,30 @@ const (
 const (
 	// MaxInflated bounds the records of one batch after decompression.
 	MaxInflated = 128 << 20
-	// maxKeptBuffer bounds the buffer that a workspace keeps between batches.
-	maxKeptBuffer = 8 << 20
+	// maxOrdinary bounds those of nearly all batches.
+	maxOrdinary = 8 << 20
+	// largeBufferBytes leaves room for the block that passes the limit.
+	largeBufferBytes = MaxInflated + 1<<20
 )
 
 // Decoder reads the records of batches and is safe for concurrent use. It
-// decompresses one batch per processor at a time, which bounds its memory.
+// decompresses one ordinary batch per processor at a time, and one larger batch.
+// That bounds its memory, and keeps a flood of large ones from holding up the rest.
 type Decoder struct {
-	idle chan *workspace
+	ordinary, large chan *workspace
 }
 
 // NewDecoder returns a Decoder, which needs no closing.
 func NewDecoder() *Decoder {
-	d := &Decoder{idle: make(chan *workspace, runtime.GOMAXPROCS(0))}
-	for range cap(d.idle) {
-		d.idle <- &workspace{lz4: lz4.NewReader(nil)}
+	return &Decoder{workspaces(runtime.GOMAXPROCS(0), maxOrdinary), workspaces(1, MaxInflated)}
+}
+
+func workspaces(n, limit int) chan *workspace {
+	idle := make(chan *workspace, n)
+	for range n {
+		idle <- &workspace{limit: limit, lz4: lz4.NewReader(nil)}
 	}
-	return d
+	return idle
 }
 
 // inflate passes b's uncompressed records to use.
@@ -54,29 +62,45 @@ func (d *Decoder) inflate(b Batch, use func([]byte) error) error {
 	if b.Codec() == None {
 		return use(b[HeaderSize:])
 	}
-	w := <-d.idle
-	defer func() {
-		if cap(w.out) > maxKeptBuffer {
-			w.out = nil
+	for _, idle := range []chan *workspace{d.ordinary, d.large} {
+		if fits, err := inflateIn(idle, b, use); fits {
+			return err
 		}
-		d.idle <- w
-	}()
+	}
+	return fmt.Errorf("%w: its records decompress to more than %d bytes", ErrTooLarge, MaxInflated)
+}
+
+func inflateIn(idle chan *workspace, b Batch, use func([]byte) error) (fits bool, _ error) {
+	w := <-idle
+	defer func() { idle <- w }()
+	if w.limit > maxOrdinary {
+		// Growing by steps would take three times the memory. The collector may have it back between uses.
+		buffer := w.spare.Value()
+		if buffer == nil {
+			buffer = new([largeBufferBytes]byte)
+			w.spare = weak.Make(buffer)
+		}
+		w.out = buffer[:]
+		defer func() { w.out = nil }()
+	}
 	w.out = w.out[:0]
 	switch err := w.decompress(b.Codec(), b[HeaderSize:]); {
-	case errors.Is(err, ErrTooLarge), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return fmt.Errorf("%w: its records decompress to more than %d bytes", ErrTooLarge, MaxInflated)
+	case errors.Is(err, ErrTooLarge), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, zstd.ErrWindowSizeExceeded):
+		return false, nil
 	case err != nil:
-		return fmt.Errorf("%w: cannot decompress its records: %w", ErrInvalid, err)
+		return true, fmt.Errorf("%w: cannot decompress its records: %w", ErrInvalid, err)
 	}
-	return use(w.out)
+	return true, use(w.out)
 }
 
 // workspace is the reusable state of one decompression.
 type workspace struct {
-	out  []byte
-	gzip gzip.Reader
-	lz4  *lz4.Reader
-	zstd *zstd.Decoder
+	limit int
+	spare weak.Pointer[[largeBufferBytes]byte]
+	out   []byte
+	gzip  gzip.Reader
+	lz4   *lz4.Reader
+	zstd  *zstd.Decoder
 }
 
 func (w *workspace) decompress(codec Codec, src []byte) (err error) {
@@ -98,7 +122,7 @@ func (w *workspace) decompress(codec Codec, src []byte) (err error) {
 		return w.drain(w.lz4)
 	case Zstd:
 		if w.zstd == nil {
-			w.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxInflated))
+			w.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(w.limit)))
 			if err != nil {
 				return err
 			}
@@ -112,9 +136,9 @@ func (w *workspace) decompress(codec Codec, src []byte) (err error) {
 
 func (w *workspace) drain(r io.Reader) error {
 	out := bytes.NewBuffer(w.out)
-	n, err := out.ReadFrom(io.LimitReader(r, MaxInflated+1))
+	n, err := out.ReadFrom(io.LimitReader(r, int64(w.limit)+1))
 	w.out = out.Bytes()
-	if n > MaxInflated {
+	if n > int64(w.limit) {
 		return ErrTooLarge
 	}
 	return err
@@ -145,7 +169,7 @@ func (w *workspace) snappyBlock(block []byte) error {
 		return err
 	}
 	start := len(w.out)
-	if start+n > MaxInflated {
+	if start+n > w.limit {
 		return ErrTooLarge
 	}
 	w.out = slices.Grow(w.out, n)[:start+n]
