@@ -16,6 +16,8 @@ type Firn struct {
 	HTTPAddr string // the HTTP listener, 127.0.0.1:PORT
 	PeerAddr string // where other nodes reach it, if it is part of a Cluster
 	DataDir  string // log.dirs
+	// Listeners has the address of each further listener by its name, after StartFirnListening.
+	Listeners map[string]string
 	// ReadyIn is the time from the latest exec to the first good Metadata reply.
 	ReadyIn time.Duration
 
@@ -43,11 +45,25 @@ func BuildFirn(ctx context.Context, dir string, flags ...string) (binary string,
 // StartFirn runs binary with its data in dir/data. Each setting is "key=value",
 // and replaces any earlier one with the same key.
 func StartFirn(ctx context.Context, binary, dir string, settings ...string) (*Firn, error) {
+	return StartFirnListening(ctx, binary, dir, nil, settings...)
+}
+
+// StartFirnListening is StartFirn with further listeners, by names such as
+// "SASL_SSL". The one at Addr stays PLAINTEXT, and shows when Firn is ready.
+func StartFirnListening(ctx context.Context, binary, dir string, names []string, settings ...string) (*Firn, error) {
 	f, err := newFirn(binary, dir)
-	if err == nil {
-		err = f.serve(ctx, settings)
-	}
 	if err != nil {
+		return nil, err
+	}
+	f.Listeners = map[string]string{}
+	listeners := "listeners=PLAINTEXT://" + f.Addr
+	for _, name := range names {
+		if f.Listeners[name], err = f.reservePort(); err != nil {
+			return nil, err
+		}
+		listeners += "," + name + "://" + f.Listeners[name]
+	}
+	if err := f.serve(ctx, append([]string{listeners}, settings...)); err != nil {
 		return nil, err
 	}
 	return f, nil
