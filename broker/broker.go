@@ -130,7 +130,11 @@ func (b *Broker) prepare(ctx context.Context) (err error) {
 		b.onStop(web.Close)
 	}
 	where := b.cfg.Bucket
-	if b.bucket, err = bucket.Open(ctx, bucket.Options{URL: where.URL, Endpoint: where.Endpoint, Region: where.Region, Driver: where.Driver}); err == nil {
+	b.bucket, err = bucket.Open(ctx, bucket.Options{
+		URL: where.URL, Endpoint: where.Endpoint, Region: where.Region, Driver: where.Driver,
+		CAFile: where.CAFile, SSE: where.SSE, KMSKey: where.KMSKey, UploadRate: where.UploadRate, DownloadRate: where.DownloadRate,
+	})
+	if err == nil {
 		b.onStop(infallible(func() { bucket.Close(b.bucket) }))
 	}
 	return err

@@ -25,6 +25,15 @@ type Bucket struct {
 	DeleteDelay time.Duration
 }
 
+const (
+	uploadRateSetting   = "remote.log.manager.copy.max.bytes.per.second"
+	downloadRateSetting = "remote.log.manager.fetch.max.bytes.per.second"
+	// uploadsAtOnce share the upload rate: four segments, a compacted one and the metadata.
+	uploadsAtOnce = 6
+	// minDownloadRate gives each of the cache's 32 downloads the 128 KiB a second that its deadline assumes.
+	minDownloadRate = 4 << 20
+)
+
 var errCredentials = errors.New("must not hold credentials; put them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 
 func folder() kind {
@@ -103,8 +112,8 @@ func (l *loader) bucket(logDir string) Bucket {
 		CAFile:        l.text("bucket.ca.file"),
 		SSE:           l.text("bucket.sse"),
 		KMSKey:        l.text("bucket.sse.kms.key.id"),
-		UploadRate:    l.number("remote.log.manager.copy.max.bytes.per.second"),
-		DownloadRate:  l.number("remote.log.manager.fetch.max.bytes.per.second"),
+		UploadRate:    l.number(uploadRateSetting),
+		DownloadRate:  l.number(downloadRateSetting),
 		UploadTimeout: l.duration("bucket.upload.timeout.ms"),
 		DeleteDelay:   l.duration("bucket.delete.delay.ms"),
 	}
@@ -119,6 +128,9 @@ func (l *loader) bucket(logDir string) Bucket {
 			}
 		}
 	}
+	if b.CAFile != "" && strings.HasPrefix(b.Endpoint, "http:") {
+		l.refuse("bucket.ca.file", "has no effect while bucket.endpoint is not encrypted; use https://, or remove it")
+	}
 	if b.KMSKey != "" && b.SSE != "kms" && l.valid("bucket.sse") {
 		l.refuse("bucket.sse.kms.key.id", "has no effect without bucket.sse=kms")
 	}
@@ -126,5 +138,19 @@ func (l *loader) bucket(logDir string) Bucket {
 		l.refuse("bucket.delete.delay.ms", "%d must exceed bucket.upload.timeout.ms (%d), or an upload in progress could be deleted as an orphan",
 			b.DeleteDelay.Milliseconds(), b.UploadTimeout.Milliseconds())
 	}
+	l.checkRates(b)
 	return b
+}
+
+// checkRates refuses rates at which transfers would run out of time again and again.
+func (l *loader) checkRates(b Bucket) {
+	segment, timeout := l.number("log.segment.bytes"), l.number("bucket.upload.timeout.ms")
+	least := (uploadsAtOnce*segment*1000 + timeout - 1) / timeout
+	if b.UploadRate < least && l.valid(uploadRateSetting, "log.segment.bytes", "bucket.upload.timeout.ms") {
+		l.refuse(uploadRateSetting, "%d uploads of log.segment.bytes (%d) can run at once, and would not finish within bucket.upload.timeout.ms (%d); set at least %d, or lower the size or raise the timeout",
+			uploadsAtOnce, segment, timeout, least)
+	}
+	if b.DownloadRate < minDownloadRate {
+		l.refuse(downloadRateSetting, "downloads that run at once would time out; set at least %d", minDownloadRate)
+	}
 }

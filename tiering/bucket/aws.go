@@ -26,10 +26,11 @@ const maxAWSBackoff = 400 * time.Millisecond
 type awsSDK struct {
 	client *s3.Client
 	bucket *string
+	sse    encryption
 }
 
-func newAWS(cfg aws.Config, endpoint *url.URL, bucket string, transport http.RoundTripper) *awsSDK {
-	return &awsSDK{bucket: &bucket, client: s3.NewFromConfig(cfg, func(o *s3.Options) {
+func newAWS(cfg aws.Config, endpoint *url.URL, bucket string, sse encryption, transport http.RoundTripper) *awsSDK {
+	return &awsSDK{bucket: &bucket, sse: sse, client: s3.NewFromConfig(cfg, func(o *s3.Options) {
 		if endpoint != nil {
 			o.BaseEndpoint, o.UsePathStyle = new(endpoint.String()), true
 		}
@@ -79,6 +80,7 @@ func (a *awsSDK) createBucket(ctx context.Context) error {
 func (a *awsSDK) put(ctx context.Context, key string, p part) error {
 	_, err := a.client.PutObject(ctx, &s3.PutObjectInput{
 		Bucket: a.bucket, Key: &key, Body: p.reader(), ContentLength: &p.size, ChecksumCRC32C: &p.crc,
+		ServerSideEncryption: types.ServerSideEncryption(a.sse.algorithm), SSEKMSKeyId: optional(a.sse.kmsKey),
 	}, unsignedPayload)
 	return fromAWS(err)
 }
@@ -86,6 +88,7 @@ func (a *awsSDK) put(ctx context.Context, key string, p part) error {
 func (a *awsSDK) startUpload(ctx context.Context, key string) (string, error) {
 	out, err := a.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
 		Bucket: a.bucket, Key: &key, ChecksumAlgorithm: types.ChecksumAlgorithmCrc32c,
+		ServerSideEncryption: types.ServerSideEncryption(a.sse.algorithm), SSEKMSKeyId: optional(a.sse.kmsKey),
 	})
 	if err != nil {
 		return "", fromAWS(err)

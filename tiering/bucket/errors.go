@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 )
 
 // maxReportedKeys bounds the failures that one error spells out.
@@ -69,6 +70,10 @@ func (e *storeError) advice() string {
 		return "correct this machine's clock"
 	}
 	switch {
+	case e.code == "KMS.NotFoundException", e.code == "KMS.DisabledException", e.code == "kms:KeyNotFound":
+		return "check bucket.sse.kms.key.id"
+	case e.code == "NotImplemented" && strings.Contains(e.message, "encryption"):
+		return "set up encryption in the store, or remove bucket.sse"
 	case e.code == "AccessDenied", e.status == http.StatusForbidden, e.status == http.StatusUnauthorized:
 		return "the credentials must be allowed to list the bucket and its uploads, and to get, put, delete and abort under the prefix"
 	case e.status == http.StatusMovedPermanently:

@@ -22,12 +22,17 @@ import (
 type folder struct {
 	fs   vfs.FS
 	root string
+
+	uploads, downloads *pace
 }
 
 // NewFolder returns the bucket in dir, which it creates if need be.
 func NewFolder(fsys vfs.FS, dir string) (Bucket, error) {
-	f := &folder{fs: fsys, root: filepath.Clean(dir)}
-	if err := vfs.MkdirAll(fsys, f.root); err != nil {
+	return openFolder(&folder{fs: fsys, root: filepath.Clean(dir)})
+}
+
+func openFolder(f *folder) (Bucket, error) {
+	if err := vfs.MkdirAll(f.fs, f.root); err != nil {
 		return nil, f.fail("create", "", err)
 	}
 	if err := f.checkRoot(); err != nil {
@@ -78,7 +83,7 @@ func (f *folder) Get(ctx context.Context, key string, off, n int64) (io.ReadClos
 		file.Close()
 		return nil, fail(err)
 	}
-	return &exactReader{fileReader{ctx, io.NewSectionReader(file, off, n), file}, n, fail}, nil
+	return &exactReader{f.downloads.slow(ctx, fileReader{ctx, io.NewSectionReader(file, off, n), file}, nil), n, fail}, nil
 }
 
 func (f *folder) open(key string) (vfs.File, error) {

@@ -42,7 +42,7 @@ func (f *folder) Put(ctx context.Context, key string, body Body) error {
 	_ = f.fs.Remove(f.path(temp))
 	if err != nil {
 		f.prune(path.Dir(key))
-		return f.fail("put", key, err)
+		return f.fail("put", key, f.uploads.explainUpload(err, body.Size))
 	}
 	return f.fail("put", key, f.syncUp(path.Dir(key)))
 }
@@ -53,12 +53,13 @@ func (f *folder) stage(ctx context.Context, temp string, body Body) (err error) 
 		var file vfs.File
 		if err = f.makeDirs(path.Dir(temp)); err == nil {
 			if f.link(body, temp) {
-				return nil
+				// A link counts in full, so that the rate means the same on any disk.
+				return f.uploads.wait(ctx, body.Size, nil)
 			}
 			file, err = f.fs.Create(f.path(temp))
 		}
 		if err == nil {
-			return errors.Join(fill(ctx, file, body), file.Close())
+			return errors.Join(f.fill(ctx, file, body), file.Close())
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -94,7 +95,7 @@ func (f *folder) link(body Body, temp string) bool {
 	return err == nil && info.Size == body.Size && f.fs.Link(body.Path, f.path(temp)) == nil
 }
 
-func fill(ctx context.Context, file vfs.File, body Body) error {
+func (f *folder) fill(ctx context.Context, file vfs.File, body Body) error {
 	buf := make([]byte, min(body.Size, copyBufferSize))
 	for off := int64(0); off < body.Size; off += int64(len(buf)) {
 		if err := ctx.Err(); err != nil {
@@ -106,6 +107,9 @@ func fill(ctx context.Context, file vfs.File, body Body) error {
 				err = io.ErrUnexpectedEOF
 			}
 			return fmt.Errorf("read the body at byte %d: %w", off+int64(n), err)
+		}
+		if err := f.uploads.wait(ctx, int64(len(buf)), nil); err != nil {
+			return err
 		}
 		if _, err := file.WriteAt(buf, off); err != nil {
 			return err

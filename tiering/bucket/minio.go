@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
 )
 
 const crcHeader = "X-Amz-Checksum-Crc32c"
@@ -19,9 +20,10 @@ const crcHeader = "X-Amz-Checksum-Crc32c"
 type minioSDK struct {
 	core           *minio.Core
 	bucket, region string
+	sse            encrypt.ServerSide // nil for none
 }
 
-func newMinIO(cfg aws.Config, endpoint *url.URL, bucket string, transport http.RoundTripper) (*minioSDK, error) {
+func newMinIO(cfg aws.Config, endpoint *url.URL, bucket string, sse encryption, transport http.RoundTripper) (*minioSDK, error) {
 	lookup := minio.BucketLookupPath
 	if endpoint == nil {
 		// minio-go puts the region into the name.
@@ -40,7 +42,14 @@ func newMinIO(cfg aws.Config, endpoint *url.URL, bucket string, transport http.R
 	}
 	// Gateway endpoints of a VPC serve the plain names, which the AWS SDK uses too.
 	core.SetS3EnableDualstack(false)
-	return &minioSDK{core: core, bucket: bucket, region: cfg.Region}, nil
+	m := &minioSDK{core: core, bucket: bucket, region: cfg.Region}
+	switch sse.algorithm {
+	case sseS3:
+		m.sse = encrypt.NewSSE()
+	case sseKMS:
+		m.sse, err = encrypt.NewSSEKMS(sse.kmsKey, nil)
+	}
+	return m, err
 }
 
 // minioCredentials lends minio-go the AWS SDK's chain, which does the caching.
@@ -81,14 +90,14 @@ func (m *minioSDK) createBucket(ctx context.Context) error {
 
 func (m *minioSDK) put(ctx context.Context, key string, p part) error {
 	_, err := m.core.PutObject(ctx, m.bucket, key, p.reader(), p.size, "", "", minio.PutObjectOptions{
-		UserMetadata: map[string]string{crcHeader: p.crc}, DisableContentSha256: true,
+		UserMetadata: map[string]string{crcHeader: p.crc}, DisableContentSha256: true, ServerSideEncryption: m.sse,
 	})
 	return fromMinIO(err)
 }
 
 func (m *minioSDK) startUpload(ctx context.Context, key string) (string, error) {
 	id, err := m.core.NewMultipartUpload(ctx, m.bucket, key, minio.PutObjectOptions{
-		UserMetadata: map[string]string{"X-Amz-Checksum-Algorithm": "CRC32C"},
+		UserMetadata: map[string]string{"X-Amz-Checksum-Algorithm": "CRC32C"}, ServerSideEncryption: m.sse,
 	})
 	return id, fromMinIO(err)
 }

@@ -4,15 +4,26 @@ package bucket_test
 
 import (
 	"bytes"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/pem"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/stretchr/testify/require"
 
+	"firn/internal/certs"
+	"firn/internal/certs/certtest"
 	"firn/localstack/launch"
 	"firn/tiering/bucket"
 	"firn/tiering/bucket/buckettest"
@@ -42,11 +53,81 @@ func TestS3DriversOnRealMinIO(t *testing.T) {
 			require.Empty(t, collect(t, b.Unfinished(t.Context())))
 		})
 
+		t.Run("EncryptionThatItLacksIsRefused", func(t *testing.T) {
+			encrypted := o
+			encrypted.SSE = "s3"
+			err := open(t, encrypted).Put(t.Context(), "k", bucket.Bytes(random(100)))
+			require.ErrorIs(t, err, bucket.ErrRefused)
+			require.ErrorContains(t, err, "bucket.sse")
+		})
+
 		accept(t, o)
 
 		buckettest.SetCredentials(t, server.AccessKey, "mistyped")
 		requireRefused(t, open(t, o), "AWS credentials")
 	})
+}
+
+func TestRealMinIOEncryptsWhatItIsAskedTo(t *testing.T) {
+	authority := certtest.NewAuthority(t)
+	endpoint, client := startEncryptingMinIO(t, authority)
+	eachDriver(t, func(t *testing.T, driver string) {
+		buckettest.SetCredentials(t, rootUser, rootPassword)
+		o := bucket.Options{URL: "s3://firn-" + driver, Endpoint: endpoint, Driver: driver}
+		requireRefused(t, open(t, o), "bucket.ca.file")
+		o.CAFile = authority.File
+		require.NoError(t, bucket.Create(t.Context(), o))
+		for settings, want := range map[[2]string]string{{"none", ""}: "", {"s3", ""}: "AES256", {"kms", "mine"}: "aws:kms"} {
+			o.SSE, o.KMSKey = settings[0], settings[1]
+			b := open(t, o)
+			for _, data := range [][]byte{random(100), random(large)} {
+				require.NoError(t, b.Put(t.Context(), "k", bucket.Bytes(data)))
+				info, err := client.StatObject(t.Context(), "firn-"+driver, "k", minio.StatObjectOptions{})
+				require.NoError(t, err)
+				require.Equal(t, want, info.Metadata.Get(sseHeader))
+				tail, err := bucket.ReadAll(t.Context(), b, "k", 10, -1)
+				require.NoError(t, err)
+				require.True(t, bytes.Equal(data[10:], tail))
+			}
+		}
+		o.SSE, o.KMSKey = "kms", "unknown"
+		err := open(t, o).Put(t.Context(), "k", bucket.Bytes(random(100)))
+		require.ErrorIs(t, err, bucket.ErrRefused)
+		require.ErrorContains(t, err, "bucket.sse.kms.key.id")
+	})
+}
+
+const rootUser, rootPassword = "tester", "tester-secret"
+
+// startEncryptingMinIO starts a MinIO that speaks TLS and has the KMS key "mine".
+func startEncryptingMinIO(t *testing.T, authority *certtest.Authority) (endpoint string, _ *minio.Client) {
+	certsDir := t.TempDir()
+	both, err := os.ReadFile(authority.Issue("minio", time.Hour))
+	require.NoError(t, err)
+	key, certificate := pem.Decode(both)
+	require.NoError(t, os.WriteFile(filepath.Join(certsDir, "private.key"), pem.EncodeToMemory(key), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(certsDir, "public.crt"), certificate, 0o600))
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, free.Close())
+	addr := free.Addr().String()
+
+	cmd, err := launch.Command(t.Context(), "minio", "server", t.TempDir(), "--address", addr, "--certs-dir", certsDir, "--quiet")
+	require.NoError(t, err)
+	cmd.Env = append(cmd.Env, "MINIO_ROOT_USER="+rootUser, "MINIO_ROOT_PASSWORD="+rootPassword,
+		"MINIO_KMS_SECRET_KEY=mine:"+base64.StdEncoding.EncodeToString(random(32)))
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
+
+	roots, err := certs.Authorities(authority.File)
+	require.NoError(t, err)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
+	client, err := minio.New(addr, &minio.Options{
+		Creds: credentials.NewStaticV4(rootUser, rootPassword, ""), Secure: true, Region: "us-east-1", Transport: transport,
+	})
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return client.MakeBucket(t.Context(), "ready", minio.MakeBucketOptions{}) == nil }, time.Minute, 50*time.Millisecond)
+	return "https://" + addr, client
 }
 
 // damagingProxy flips a bit in each small object and in each second part.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"firn/internal/certs"
 	"firn/internal/vfs"
 )
 
@@ -26,6 +27,15 @@ type Options struct {
 	Region string
 	// Driver is "aws" or "minio". The default is minio with an endpoint, else aws.
 	Driver string
+	// CAFile holds the only authorities to trust. The default is those of
+	// AWS_CA_BUNDLE, or else the system's.
+	CAFile string
+	// SSE is the encryption that uploads ask for: "none", which is the default,
+	// "s3" or "kms". Without a KMSKey the store chooses one.
+	SSE, KMSKey string
+	// UploadRate and DownloadRate bound the bytes a second of all Puts and of all
+	// Gets. Zero and math.MaxInt64 mean no limit.
+	UploadRate, DownloadRate int64
 	// FS is the disk of a folder. The default is the real one.
 	FS vfs.FS
 	// StallTimeout is how long a request may make no progress. The default is 20 s.
@@ -44,7 +54,10 @@ func Open(ctx context.Context, o Options) (Bucket, error) {
 	}
 	switch {
 	case u.Scheme == "file" && u.Host == "" && filepath.IsAbs(u.Path):
-		return NewFolder(cmp.Or[vfs.FS](o.FS, vfs.OS{}), u.Path)
+		return openFolder(&folder{
+			fs: cmp.Or[vfs.FS](o.FS, vfs.OS{}), root: filepath.Clean(u.Path),
+			uploads: newPace(o.UploadRate), downloads: newPace(o.DownloadRate),
+		})
 	case u.Scheme == "s3" && u.Host != "" && u.Port() == "":
 		b, err := openS3(ctx, o, u.Host, strings.Trim(u.Path, "/"))
 		if err != nil {
@@ -90,20 +103,49 @@ func openS3(ctx context.Context, o Options, name, prefix string) (*s3Bucket, err
 	if cfg.Region == "" {
 		return nil, errors.New("no region is known: set bucket.region or AWS_REGION, or bucket.endpoint for a store other than AWS")
 	}
+	roots := trustedRoots(cfg)
+	if o.CAFile != "" {
+		if roots, err = certs.Authorities(o.CAFile); err != nil {
+			return nil, fmt.Errorf("bucket.ca.file: %w", err)
+		}
+	}
+	sse, err := parseEncryption(o.SSE, o.KMSKey)
+	if err != nil {
+		return nil, err
+	}
 	b := &s3Bucket{
 		name:      name,
 		prefix:    prefix,
-		transport: newTransport(trustedRoots(cfg), cmp.Or(o.StallTimeout, defaultStallTimeout)),
+		transport: newTransport(roots, cmp.Or(o.StallTimeout, defaultStallTimeout), newPace(o.UploadRate)),
+		downloads: newPace(o.DownloadRate),
 	}
 	switch driver {
 	case "aws":
-		b.sdk = newAWS(cfg, endpoint, name, b.transport)
+		b.sdk = newAWS(cfg, endpoint, name, sse, b.transport)
 	case "minio":
-		b.sdk, err = newMinIO(cfg, endpoint, name, b.transport)
+		b.sdk, err = newMinIO(cfg, endpoint, name, sse, b.transport)
 	default:
 		err = fmt.Errorf("bucket.driver is %q: it must be aws or minio", driver)
 	}
 	return b, err
+}
+
+// encryption is what an upload asks of the store, in the words of S3's headers.
+// Its zero value leaves the choice to the bucket.
+type encryption struct{ algorithm, kmsKey string }
+
+const sseS3, sseKMS = "AES256", "aws:kms"
+
+func parseEncryption(sse, kmsKey string) (encryption, error) {
+	switch sse {
+	case "", "none":
+		return encryption{}, nil
+	case "s3":
+		return encryption{algorithm: sseS3}, nil
+	case "kms":
+		return encryption{sseKMS, kmsKey}, nil
+	}
+	return encryption{}, fmt.Errorf("bucket.sse is %q: it must be none, s3 or kms", sse)
 }
 
 // parseEndpoint returns nil for AWS itself.

@@ -50,6 +50,7 @@ type reply struct {
 type s3Bucket struct {
 	sdk       sdk
 	transport *transport
+	downloads *pace
 	name      string
 	prefix    string // empty, or ends in "/"
 }

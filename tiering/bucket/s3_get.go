@@ -41,7 +41,7 @@ func (b *s3Bucket) Get(ctx context.Context, key string, off, n int64) (io.ReadCl
 		r.body.Close()
 		return nil, fail(err)
 	}
-	return &exactReader{r.body, n, fail}, nil
+	return &exactReader{b.downloads.slow(ctx, r.body, nil), n, fail}, nil
 }
 
 // checkRange makes sure that the reply starts at first and holds n bytes at off.

@@ -58,14 +58,19 @@ func (b *s3Bucket) Put(ctx context.Context, key string, body Body) error {
 	if err := checkKey(key); err != nil {
 		return b.fail("put", key, err)
 	}
+	put := b.putWhole
 	if body.Size > minPartSize {
-		return b.fail("put", key, b.putInParts(ctx, key, body))
+		put = b.putInParts
 	}
+	return b.fail("put", key, b.transport.uploads.explainUpload(put(ctx, key, body), body.Size))
+}
+
+func (b *s3Bucket) putWhole(ctx context.Context, key string, body Body) error {
 	whole, err := newPart(1, body, 0, body.Size)
-	if err == nil {
-		err = b.sdk.put(ctx, b.prefix+key, whole)
+	if err != nil {
+		return err
 	}
-	return b.fail("put", key, err)
+	return b.sdk.put(ctx, b.prefix+key, whole)
 }
 
 func (b *s3Bucket) putInParts(ctx context.Context, key string, body Body) error {

@@ -3,6 +3,8 @@ package bucket
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -23,12 +25,14 @@ const (
 type transport struct {
 	base  *http.Transport
 	stall time.Duration
+	// uploads applies here, where a repeated request counts again and a checksum's pass does not.
+	uploads *pace
 }
 
 // newTransport speaks only HTTP/1.1: stores limit the speed of a connection, so
 // parallel requests must not share one.
-func newTransport(roots *x509.CertPool, stall time.Duration) *transport {
-	return &transport{stall: stall, base: &http.Transport{
+func newTransport(roots *x509.CertPool, stall time.Duration, uploads *pace) *transport {
+	return &transport{stall: stall, uploads: uploads, base: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
@@ -45,12 +49,18 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	dog := newWatchdog(req.Context(), t.stall)
 	req = req.WithContext(dog.ctx)
 	if req.Body != nil && req.Body != http.NoBody {
+		if req.Method == http.MethodPut {
+			req.Body = t.uploads.slow(dog.ctx, req.Body, dog.extend)
+		}
 		req.Body = &sentBody{req.Body, dog}
 	}
 	resp, err := t.base.RoundTrip(req)
 	if err != nil {
 		err = dog.explain(err)
 		dog.close()
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			err = fmt.Errorf("%w: %w (check bucket.endpoint, or put the store's authority in bucket.ca.file)", ErrRefused, err)
+		}
 		return nil, err
 	}
 	dog.pause()
@@ -65,7 +75,7 @@ type sentBody struct {
 }
 
 func (b *sentBody) Read(p []byte) (int, error) {
-	b.dog.extend()
+	b.dog.extend(0)
 	return b.ReadCloser.Read(p)
 }
 

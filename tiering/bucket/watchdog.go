@@ -33,12 +33,13 @@ func (w *watchdog) resume() {
 	w.timer.Reset(w.limit)
 }
 
-// extend restarts the wait that is being timed, if there is one.
-func (w *watchdog) extend() {
+// extend restarts the wait that is being timed, if there is one. It allows for a
+// pause that is not the store's doing.
+func (w *watchdog) extend(pause time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.timer.Stop() {
-		w.timer.Reset(w.limit)
+		w.timer.Reset(w.limit + pause)
 	}
 }
 
