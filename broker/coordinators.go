@@ -19,11 +19,15 @@ func (b *Broker) startCoordinators() error {
 	b.onStop(db.Close)
 	callMarkers.Handle(b.peers, b.writeMarkers)
 	b.txns = txn.Start(txn.Options{
-		Config: b.cfg.Transactions, DB: db, Topic: internalTopic{b, meta.TransactionsTopic}, Log: b.logger,
+		Config: b.cfg.Transactions, MaxIDs: b.cfg.Limits.TransactionalIDs,
+		DB: db, Topic: internalTopic{b, meta.TransactionsTopic}, Log: b.logger,
 		NewProducerID: (&txn.ProducerIDs{Meta: b.meta}).Take, WriteMarkers: b.sendMarkers,
 	})
 	b.serveTransactions()
-	b.groups = group.Start(group.Options{Config: b.cfg.Groups, DB: db, Topic: internalTopic{b, meta.OffsetsTopic}, Watch: b.meta.Watch, Log: b.logger})
+	b.groups = group.Start(group.Options{
+		Config: b.cfg.Groups, MaxGroups: b.cfg.Limits.Groups,
+		DB: db, Topic: internalTopic{b, meta.OffsetsTopic}, Watch: b.meta.Watch, Log: b.logger,
+	})
 	ctx, cancel := context.WithCancel(context.Background())
 	var aborting sync.WaitGroup
 	aborting.Go(func() { b.abortBlockers(ctx) })

@@ -47,9 +47,13 @@ type node struct {
 	stop func() error
 }
 
-func start(t *testing.T, disk *vfs.Mem) *node {
+func start(t *testing.T, disk *vfs.Mem, changes ...func(*ingest.Options)) *node {
 	t.Helper()
-	store, err := ingest.OpenStore(options(disk))
+	o := options(disk)
+	for _, change := range changes {
+		change(&o)
+	}
+	store, err := ingest.OpenStore(o)
 	require.NoError(t, err)
 	n := &node{store, t, disk, sync.OnceValue(store.Close)}
 	t.Cleanup(func() {

@@ -122,6 +122,9 @@ func (p *Partition) appendLocked(b batch.Batch, guard Guard, now int64, kind pri
 	} else if past != nil {
 		return Receipt{past.Offset, past.Offset + int64(past.LastDelta) + 1, past.AppendTime}, nil
 	}
+	if err := p.state.roomFor(b, now); err != nil {
+		return Receipt{}, err
+	}
 	err := guard.admit(b, p.state.Producers[b.ProducerID()])
 	if err == nil {
 		err = p.write(b, now, kind)

@@ -81,8 +81,12 @@ func (ps producers) check(b batch.Batch) (*pastBatch, error) {
 // expect notes that b was turned away and will be sent again. Without this, a
 // new producer's second batch could be accepted in front of its first.
 func (ps producers) expect(b batch.Batch, now int64) {
-	if id := b.ProducerID(); id >= 0 && b.BaseSequence() >= 0 && ps[id] == nil {
+	switch id := b.ProducerID(); {
+	case id < 0 || b.BaseSequence() < 0:
+	case ps[id] == nil:
 		ps[id] = &producer{Epoch: b.ProducerEpoch(), Next: b.BaseSequence(), LastSeen: now}
+	case ps[id].onlyExpected():
+		ps[id].LastSeen = now
 	}
 }
 

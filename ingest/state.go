@@ -14,10 +14,13 @@ type state struct {
 	Producers producers `json:"producers"`
 	// open holds the producers that are in a transaction.
 	open map[int64]bool
+	// maxProducers is 0 for no limit.
+	maxProducers int
 }
 
 func (s *state) Apply(b batch.Batch, now int64) *batch.Abort {
 	s.Epochs = s.Epochs.with(b.LeaderEpoch(), b.BaseOffset())
+	s.displace(b)
 	aborted := s.Producers.apply(b, now)
 	if aborted != nil {
 		aborted.Stable = b.EndOffset()
@@ -41,7 +44,7 @@ func (s *state) Save() json.RawMessage {
 }
 
 func (s *state) Load(saved json.RawMessage) error {
-	*s = state{Producers: producers{}, open: map[int64]bool{}}
+	*s = state{Producers: producers{}, open: map[int64]bool{}, maxProducers: s.maxProducers}
 	if saved == nil {
 		return nil
 	}

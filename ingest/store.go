@@ -40,7 +40,9 @@ type Options struct {
 	Overdraft int64
 	// ProducerExpiry is how long a partition remembers a silent producer.
 	ProducerExpiry time.Duration
-	Log            *slog.Logger
+	// MaxProducers is how many producers a partition remembers, or 0 for any number.
+	MaxProducers int
+	Log          *slog.Logger
 }
 
 // Store holds the partitions of one data folder. Calls that name a partition
@@ -170,6 +172,7 @@ func (s *Store) openAt(label Label, offset int64, saved json.RawMessage) (*Parti
 	}
 	p = &Partition{id: id, nonce: f.Nonce, store: s, logger: s.opts.Log.With("partition", label.String()), epoch: -1}
 	p.watchers, p.listeners = map[chan<- struct{}]struct{}{}, map[any]func(){}
+	p.state.maxProducers = s.opts.MaxProducers
 	var err error
 	if p.log, err = segment.Open(s.opts.FS, dir, &p.state, p.logger); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrStorage, err)

@@ -115,6 +115,7 @@ func Open(o Options) (*Store, error) {
 	s.hot, err = ingest.OpenStore(ingest.Options{
 		FS: o.FS, Dir: o.Config.LogDir, JournalBytes: min(maxJournalBytes, space.Total/32),
 		Overdraft: s.disk.reserve / 2, ProducerExpiry: o.Config.ProducerExpiry, Log: o.Logger,
+		MaxProducers: o.Config.Limits.ProducersPerPartition,
 	})
 	if err != nil {
 		return nil, err

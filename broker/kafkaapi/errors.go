@@ -32,6 +32,7 @@ var codes = []struct {
 	{ingest.ErrTooFewReplicas, kerr.NotEnoughReplicas},
 	{ingest.ErrOutOfOrder, kerr.OutOfOrderSequenceNumber},
 	{ingest.ErrProducerEpoch, kerr.InvalidProducerEpoch},
+	{ingest.ErrTooManyProducers, kerr.PolicyViolation},
 	{ingest.ErrNoTransaction, kerr.InvalidTxnState},
 	{ingest.ErrInTransaction, kerr.InvalidTxnState},
 	{ingest.ErrCoordinatorFenced, kerr.TransactionCoordinatorFenced},

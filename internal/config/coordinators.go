@@ -19,6 +19,8 @@ type Groups struct {
 	// OffsetRetention is 0 if offsets do not expire.
 	OffsetRetention, CleanupInterval time.Duration
 	MaxMetadataBytes                 int
+	// MemoryBytes is what the members of all groups may hold.
+	MemoryBytes int64
 
 	// For the classic protocol.
 	InitialDelay, MinSession, MaxSession time.Duration
@@ -47,6 +49,7 @@ func (l *loader) groups() Groups {
 		OffsetRetention:   time.Duration(min(max(l.number("offsets.retention.minutes"), 0), minutesInCentury)) * time.Minute,
 		CleanupInterval:   l.duration("offsets.retention.check.interval.ms"),
 		MaxMetadataBytes:  int(l.number("offset.metadata.max.bytes")),
+		MemoryBytes:       l.number("group.max.memory.bytes"),
 		InitialDelay:      l.duration("group.initial.rebalance.delay.ms"),
 		MinSession:        l.duration("group.min.session.timeout.ms"),
 		MaxSession:        l.duration("group.max.session.timeout.ms"),

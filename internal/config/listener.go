@@ -137,9 +137,9 @@ func (l *loader) protocol(e endpoint) string {
 }
 
 func (l *loader) checkProtocol(e endpoint) {
-	switch protocol := l.protocol(e); {
-	case protocol == "PLAINTEXT", protocol == "SSL":
-	case protocol == "SASL_SSL", protocol == "SASL_PLAINTEXT":
+	switch protocol := l.protocol(e); protocol {
+	case "PLAINTEXT", "SSL":
+	case "SASL_SSL", "SASL_PLAINTEXT":
 		if l.isController(e) {
 			l.refuse("listeners", "%s uses %s, and nodes do not log in by SASL; map it to SSL and set cluster.secret", e.name, protocol)
 		}

@@ -40,9 +40,9 @@ func TestNoSettingsGiveAWorkingBroker(t *testing.T) {
 		CacheBytes:     -1, ReserveBytes: -1, HTTPListener: "127.0.0.1:9080", LogLevel: slog.LevelInfo,
 		Cluster: Cluster{Voter: true, Lone: true, SessionTimeout: 3 * time.Second, ReplicaLag: 10 * time.Second, RebalanceAfter: 5 * time.Second},
 		Groups: Groups{
-			Topic: internal, CleanupInterval: 10 * time.Minute, MaxMetadataBytes: 4096,
-			InitialDelay: 3 * time.Second, MinSession: 6 * time.Second, MaxSession: 30 * time.Minute, MaxSize: 1<<31 - 1,
-			ConsumerSession: 45 * time.Second, ConsumerHeartbeat: 5 * time.Second, ConsumerMaxSize: 1<<31 - 1,
+			Topic: internal, CleanupInterval: 10 * time.Minute, MaxMetadataBytes: 4096, MemoryBytes: 256 << 20,
+			InitialDelay: 3 * time.Second, MinSession: 6 * time.Second, MaxSession: 30 * time.Minute, MaxSize: 10_000,
+			ConsumerSession: 45 * time.Second, ConsumerHeartbeat: 5 * time.Second, ConsumerMaxSize: 10_000,
 		},
 		Transactions: Transactions{Topic: internal, MaxTimeout: 15 * time.Minute, IDExpiry: 7 * 24 * time.Hour, CleanupInterval: time.Hour},
 		HTTPHosts:    []string{"127.0.0.1", "127.0.0.1"},

@@ -66,16 +66,16 @@ func TestTheBootstrapPasswordIsReadAsSavedAndNeverDescribed(t *testing.T) {
 
 	b, err = Load(Sources{Set: []string{"bootstrap.user=admin", "bootstrap.password=open-sesame"}})
 	require.NoError(t, err)
-	shown := fmt.Sprint(b.Notes)
+	shown := []string{fmt.Sprint(b.Notes)}
 	for _, e := range b.DescribeBroker(Dynamic{}) {
 		for _, s := range append(e.Synonyms, Synonym{Value: e.Value}) {
 			if s.Value != nil {
-				shown += *s.Value
+				shown = append(shown, *s.Value)
 			}
 		}
 	}
-	require.Contains(t, shown, "admin")
-	require.NotContains(t, shown, "open-sesame")
+	require.Contains(t, strings.Join(shown, " "), "admin")
+	require.NotContains(t, strings.Join(shown, " "), "open-sesame")
 }
 
 func TestPrincipalRulesMapSubjects(t *testing.T) {

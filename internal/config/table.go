@@ -91,10 +91,12 @@ var table = []*setting{
 		doc: "The most partitions in the cluster."},
 	{broker: "max.groups", kind: int32From(1), def: "100000",
 		doc: "The most groups that this broker coordinates."},
+	{broker: "group.max.memory.bytes", kind: size(int64From(1 << 20)), def: "268435456",
+		doc: "The memory that the members of those groups share."},
 	{broker: "max.transactional.ids", kind: int32From(1), def: "100000",
 		doc: "The most transactional ids that this broker coordinates."},
 	{broker: "max.producers.per.partition", kind: int32From(1), def: "10000",
-		doc: "The most producers that a partition remembers."},
+		doc: "The most producers that a partition remembers. Give every broker the same value."},
 
 	// The cluster.
 	{broker: "process.roles", kind: listOf(oneOf("broker", "controller")), def: "broker,controller",
@@ -155,13 +157,13 @@ var table = []*setting{
 		doc: "The shortest session timeout that a member of a classic group may ask for."},
 	{broker: "group.max.session.timeout.ms", kind: int32From(1), def: "1800000",
 		doc: "The longest session timeout that a member of a classic group may ask for."},
-	{broker: "group.max.size", kind: int32From(1), def: "2147483647",
+	{broker: "group.max.size", kind: int32From(1), def: "10000", kafka: "no limit",
 		doc: "The most members of a classic group."},
 	{broker: "group.consumer.session.timeout.ms", kind: int32From(1), def: "45000",
 		doc: "How long a member that uses the consumer protocol may be silent."},
 	{broker: "group.consumer.heartbeat.interval.ms", kind: int32From(1), def: "5000",
 		doc: "How often such a member is told to send a heartbeat."},
-	{broker: "group.consumer.max.size", kind: int32From(1), def: "2147483647",
+	{broker: "group.consumer.max.size", kind: int32From(1), def: "10000", kafka: "no limit",
 		doc: "The most members of a group that uses the consumer protocol."},
 
 	// Transactions.

@@ -160,7 +160,7 @@ func (g *classic) settle(st *step) {
 	if g.state == statePreparing && (st.passed(g.deadline) || g.allJoined(st)) {
 		g.nextGeneration(st)
 	}
-	if g.dirty {
+	if st.resized = true; g.dirty {
 		st.write(groupKey(kindClassic, g.id), g.encode())
 		g.dirty = false
 	}
@@ -269,6 +269,10 @@ func (g *classic) sync(st *step, req *Sync, w waiter) error {
 		return kerr.InconsistentGroupProtocol
 	case g.state == statePreparing:
 		return kerr.RebalanceInProgress
+	case g.state != stateStable && m.MemberID == g.leader:
+		if err := g.roomToAssign(st, req.Assignments); err != nil {
+			return err
+		}
 	}
 	st.answer(&m.syncing, reply{err: kerr.RebalanceInProgress}) // the client has given up on that one
 	m.syncing, m.owesSync = w, false

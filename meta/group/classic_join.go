@@ -2,6 +2,7 @@ package group
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -30,6 +31,13 @@ func join(st *step, req *Join, newID string, w waiter) error {
 	}
 	if !g.supports(req) {
 		return kerr.InconsistentGroupProtocol
+	}
+	if err := cmp.Or(st.room.forGroup(), g.roomToJoin(st, req)); err != nil {
+		if _, invited := g.invited[req.MemberID]; invited { // or the others would wait for it
+			delete(g.invited, req.MemberID)
+			g.settle(st)
+		}
+		return err
 	}
 	if !ok {
 		st.found(g)

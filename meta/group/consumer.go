@@ -63,6 +63,25 @@ type subscription struct {
 	rebalanceMs int32
 }
 
+// with takes in the fields that a heartbeat has.
+func (s subscription) with(req *Beat) subscription {
+	s.client, s.rack, s.assignor = req.Client, cmp.Or(req.Rack, s.rack), cmp.Or(req.Assignor, s.assignor)
+	if req.RebalanceMs != unchangedTimeout {
+		s.rebalanceMs = req.RebalanceMs
+	}
+	if req.Topics != nil { // the clone frees the places of repeated names
+		s.names = slices.Clone(slices.Compact(slices.Sorted(slices.Values(req.Topics))))
+	}
+	if req.Regex != nil {
+		s.regex = *req.Regex
+	}
+	return s
+}
+
+func (s subscription) sameTopics(other subscription) bool {
+	return slices.Equal(s.names, other.names) && s.regex == other.regex
+}
+
 func newConsumer(id string) *consumer {
 	return &consumer{id: id, members: map[string]*consumerMember{}, instances: instances{}}
 }
@@ -103,6 +122,11 @@ func heartbeat(st *step, req *Beat, newID string) (Pulse, error) {
 			return Pulse{}, notFound(st, typeConsumer)
 		}
 		g = newConsumer(st.id)
+	}
+	if err := cmp.Or(st.room.forGroup(), g.roomToSubscribe(st, req)); err != nil {
+		return Pulse{}, err
+	}
+	if !ok {
 		st.found(g)
 	}
 	if req.Epoch < 0 {
@@ -192,20 +216,11 @@ func (g *consumer) succeed(st *step, m *consumerMember, id string) {
 	}
 }
 
-// subscribe takes in the fields that a heartbeat has, and raises the epoch if the target no longer fits.
+// subscribe updates what a member has said of itself, and raises the epoch if the target no longer fits.
 func (g *consumer) subscribe(st *step, m *consumerMember, req *Beat, arrived bool) {
 	before := m.subscription
-	m.client, m.rack, m.assignor = req.Client, cmp.Or(req.Rack, m.rack), cmp.Or(req.Assignor, m.assignor)
-	if req.RebalanceMs != unchangedTimeout {
-		m.rebalanceMs = req.RebalanceMs
-	}
-	if req.Topics != nil {
-		m.names = slices.Compact(slices.Sorted(slices.Values(req.Topics)))
-	}
-	if req.Regex != nil {
-		m.regex = *req.Regex
-	}
-	outdated := arrived || !slices.Equal(m.names, before.names) || m.regex != before.regex || text(m.assignor) != text(before.assignor)
+	m.subscription = before.with(req)
+	outdated := arrived || !m.sameTopics(before) || text(m.assignor) != text(before.assignor)
 	if outdated {
 		g.resolver = nil
 	}

@@ -225,7 +225,7 @@ func TestNoPartitionEverHasTwoOwnersAndAllGetOne(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := simulation{
 				t: t, random: rand.New(rand.NewPCG(seed, 0)), told: map[*Beat][]TopicPartitions{},
-				st: step{id: theGroup, now: time.Unix(1, 0), config: new(testConfig()), topics: &topics{}},
+				st: step{id: theGroup, now: time.Unix(1, 0), config: new(testConfig()), topics: &topics{}, room: boundless{}},
 			}
 			s.changeTopics()
 			for i := range 5 {

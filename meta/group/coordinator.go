@@ -29,8 +29,10 @@ import (
 // Options configure a Coordinator.
 type Options struct {
 	Config config.Groups
-	DB     *ledger.DB
-	Topic  ledger.Topic
+	// MaxGroups is 0 for no limit.
+	MaxGroups int
+	DB        *ledger.DB
+	Topic     ledger.Topic
 	// Watch returns the current metadata, and a channel that is closed when it is outdated.
 	Watch func() (*meta.View, <-chan struct{})
 	Log   *slog.Logger
@@ -41,6 +43,8 @@ type Coordinator struct {
 	Options
 	ledger   *ledger.Ledger[*shard]
 	warnings rate.Sometimes
+	// groups bounds how many are stored, and memory the bytes of those that are active.
+	groups, memory ledger.Budget
 	// sweeping is held to scan a shard's offsets, so that the shards take one core between them.
 	sweeping chan struct{}
 
@@ -51,6 +55,7 @@ type Coordinator struct {
 // Start runs a coordinator until Close.
 func Start(o Options) *Coordinator {
 	c := &Coordinator{Options: o, warnings: rate.Sometimes{Interval: time.Minute}, sweeping: make(chan struct{}, 1)}
+	c.groups.Limit, c.memory.Limit = int64(o.MaxGroups), o.Config.MemoryBytes
 	c.latest.Store(&viewedTopics{topics: &topics{}})
 	c.ledger = ledger.Start(o.DB, o.Topic, func(log *ledger.Shard) *shard { return newShard(c, log) })
 	return c

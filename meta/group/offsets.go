@@ -101,6 +101,9 @@ func (t *turn) commit(c *Commit, write ledger.Appender) (end int64, err error) {
 		}
 	}
 	if t.group == nil { // a record of its own lets it be listed without a scan of the offsets
+		if err := t.forGroup(); err != nil {
+			return 0, err
+		}
 		g := newClassic(t.id, t.now)
 		t.found(g)
 		if g.settle(&t.step); t.flush() != nil {

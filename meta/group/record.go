@@ -1,6 +1,7 @@
 package group
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 
@@ -129,7 +130,14 @@ func readClassic(id string, snapshot *ledger.Snapshot) (*classic, error) {
 	if err != nil || value == nil {
 		return nil, err
 	}
-	return decodeClassic(ledger.Record{Key: key, Value: value})
+	g, err := decodeClassic(ledger.Record{Key: key, Value: value})
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range g.members { // or the last of them would keep the whole record in memory
+		m.protocols[0].Metadata, m.assignment = bytes.Clone(m.protocols[0].Metadata), bytes.Clone(m.assignment)
+	}
+	return g, nil
 }
 
 // decodeClassic returns a group that shares the record's bytes.

@@ -75,6 +75,7 @@ func (r *resolver) topicsOf(m *consumerMember) []topic {
 // look notes the matches that a member may see, and reports whether they have changed.
 func (r *resolver) look(m *consumerMember, maySee func(topic string) bool) (changed bool) {
 	if m.regex == "" {
+		m.visible = nil
 		return false
 	}
 	visible := map[string]bool{}

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// keepActive is how long a group without members stays in memory after its last use.
+	// keepActive is how long a group without members stays in memory after its last use,
+	// unless half of the memory for groups is taken.
 	keepActive = 30 * time.Second
 	retryPause = time.Second
 	// batchBytes is where a run of records is cut into batches, at half the usual max.message.bytes.
@@ -24,6 +25,11 @@ const (
 type shard struct {
 	*Coordinator
 	log *ledger.Shard
+	// stored and resident are its parts of the coordinator's groups and memory.
+	stored, resident *ledger.Share
+	// These are of the topics before the first request, which may come earlier than Run.
+	firstOutdated  <-chan struct{}
+	firstDeletions int
 
 	mu sync.Mutex
 	// active holds the groups that have members or were used lately. The rest are only in the ledger.
@@ -41,6 +47,8 @@ type entry struct {
 	group  group
 	end    int64 // the offset after the last record of its state
 	used   time.Time
+	exists bool // in the log
+	bytes  int  // as charged
 	// The alarm is set for due. An entry without one goes when its last user leaves.
 	alarm *time.Timer
 	due   time.Time
@@ -57,7 +65,11 @@ type turn struct {
 }
 
 func newShard(c *Coordinator, log *ledger.Shard) *shard {
-	return &shard{Coordinator: c, log: log, active: map[string]*entry{}}
+	_, outdated := c.Watch()
+	return &shard{
+		Coordinator: c, log: log, active: map[string]*entry{}, firstOutdated: outdated, firstDeletions: c.currentTopics().deletions,
+		stored: log.Share(&c.groups, kindPrefix(kindClassic), kindPrefix(kindEpoch)), resident: log.Share(&c.memory),
+	}
 }
 
 // change makes a decision, and returns once the state on which it ended is committed.
@@ -87,6 +99,7 @@ func (s *shard) with(ctx context.Context, id string, use func(*turn) error) (end
 	defer e.mu.Unlock()
 
 	t := &turn{step: step{id: id, now: time.Now(), config: &s.Config, group: e.group}, shard: s, entry: e}
+	t.room = t
 	defer t.finish()
 	if !e.loaded {
 		if t.failure = t.load(ctx); t.failure != nil {
@@ -125,6 +138,7 @@ func (t *turn) load(ctx context.Context) error {
 	return t.log.Read(ctx, func(snapshot *ledger.Snapshot) (err error) {
 		t.now = time.Now() // the wait is not the members' fault
 		t.group, err = restore(&t.step, snapshot)
+		t.entry.exists, t.resized = t.group != nil, true
 		return err
 	})
 }
@@ -149,6 +163,7 @@ func (t *turn) append(records []ledger.Record) error {
 	switch half := len(records) / 2; {
 	case err == nil:
 		t.entry.end = end
+		t.tally(records)
 	case !errors.Is(err, kerr.MessageTooLarge):
 	case half == 0:
 		t.warn("a group's state does not fit a record; raise max.message.bytes of __consumer_offsets", "group", t.id, "err", err)
@@ -173,22 +188,25 @@ func (t *turn) finish() {
 		}
 		a.to <- a.reply
 	}
-	e.group, e.loaded = t.group, true
+	if e.group, e.loaded = t.group, true; t.resized && t.group != nil {
+		t.charge(e, t.group.bytes())
+	}
 	switch {
 	case t.log.Context.Err() != nil:
-		e.forget()
+		t.forget(e)
 	case t.failure != nil: // the log may have members that nobody else would time out
-		e.forget()
+		t.forget(e)
 		t.setAlarm(t.now.Add(retryPause))
-	case t.group == nil || t.group.idle() && t.now.Sub(e.used) >= keepActive:
-		e.forget()
+	case t.group == nil || t.group.idle() && (t.now.Sub(e.used) >= keepActive || t.resized && !t.resident.Fits(t.Config.MemoryBytes/2)):
+		t.forget(e)
 	default:
 		t.wakeBy(t.now.Add(keepActive))
 		t.setAlarm(t.wake)
 	}
 }
 
-func (e *entry) forget() {
+func (s *shard) forget(e *entry) {
+	s.charge(e, 0)
 	if e.alarm != nil {
 		e.alarm.Stop()
 	}
@@ -228,6 +246,7 @@ func (s *shard) wakeUp(id string) error {
 	_, err := s.with(s.log.Context, id, func(t *turn) error {
 		if t.entry.due = (time.Time{}); t.group != nil {
 			t.group.expire(&t.step)
+			t.resized = true
 		}
 		return nil
 	})

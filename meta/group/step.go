@@ -13,6 +13,8 @@ type group interface {
 	summary() Summary
 	// idle reports whether the group has no members and expects none.
 	idle() bool
+	// bytes estimates the memory that the group holds.
+	bytes() int
 	// expire acts on the deadlines that have passed, and asks to be woken for the rest.
 	expire(*step)
 	// abandon fails the requests that are waiting.
@@ -33,11 +35,14 @@ type step struct {
 	now    time.Time
 	config *config.Groups
 	topics *topics
+	room   room
 	// group is nil if there is none. A decision may replace it.
 	group group
 
 	records []ledger.Record
 	answers []answer
+	// resized means that the group's bytes may have changed.
+	resized bool
 	// wake is the earliest deadline that the step has set or looked at.
 	wake time.Time
 }
@@ -62,7 +67,7 @@ type answer struct {
 }
 
 func (st *step) write(key, value []byte) {
-	st.records = append(st.records, ledger.Record{Key: key, Value: value})
+	st.records, st.resized = append(st.records, ledger.Record{Key: key, Value: value}), true
 }
 
 // answer replies to the request that waits in a slot, if any does, and empties the slot.

@@ -23,8 +23,7 @@ func (s *shard) Run() {
 	cleanup := time.NewTicker(s.Config.CleanupInterval)
 	defer cleanup.Stop()
 	resume, sweep := time.After(0), time.After(firstSweep)
-	_, outdated := s.Watch()
-	deletions, sweepIsNear := s.currentTopics().deletions, false
+	outdated, deletions, sweepIsNear := s.firstOutdated, s.firstDeletions, false
 	for {
 		var err error
 		select {
@@ -61,7 +60,7 @@ func (s *shard) stopAlarms() {
 	for _, id := range ids {
 		e := s.enter(id)
 		e.mu.Lock()
-		e.forget()
+		s.forget(e)
 		e.mu.Unlock()
 		s.leave(id, e)
 	}

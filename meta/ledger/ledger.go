@@ -151,14 +151,21 @@ func (l *Ledger[R]) lead(shard *Shard) *term[R] {
 	shard.Context, t.resign = context.WithCancel(l.running)
 	t.role = l.newRole(shard)
 	l.workers.Go(func() {
-		for shard.Read(shard.Context, func(*Snapshot) error { return nil }) != nil {
+		// The snapshot is from before the role's first write, so nothing is counted twice.
+		begin := func(snapshot *Snapshot) error {
+			close(t.ready)
+			for _, share := range shard.uncounted {
+				share.count(snapshot)
+			}
+			return nil
+		}
+		for shard.Read(shard.Context, begin) != nil {
 			select {
 			case <-time.After(applyPause):
 			case <-shard.Context.Done():
 				return
 			}
 		}
-		close(t.ready)
 		t.role.Run()
 	})
 	return t

@@ -28,6 +28,8 @@ type Shard struct {
 	Context context.Context
 
 	replica *replica
+	// uncounted are the shares that begin with the stored keys.
+	uncounted []*Share
 }
 
 // Append is an Appender. The records are safe once Await has returned for their end.

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/time/rate"
 
 	"firn/internal/config"
 	"firn/meta/ledger"
@@ -36,6 +37,8 @@ type Marker struct {
 // Options configure a Coordinator.
 type Options struct {
 	Config config.Transactions
+	// MaxIDs bounds the transactional ids, and is 0 for no limit.
+	MaxIDs int
 	DB     *ledger.DB
 	Topic  ledger.Topic
 	// NewProducerID returns an id that has never been used.
@@ -50,11 +53,13 @@ type Coordinator struct {
 	Options
 	ledger   *ledger.Ledger[*shard]
 	blockers blockers
+	ids      ledger.Budget
+	refusals rate.Sometimes
 }
 
 // Start runs a coordinator until Close.
 func Start(o Options) *Coordinator {
-	c := &Coordinator{Options: o}
+	c := &Coordinator{Options: o, ids: ledger.Budget{Limit: int64(o.MaxIDs)}, refusals: rate.Sometimes{Interval: time.Minute}}
 	c.ledger = ledger.Start(o.DB, o.Topic, func(log *ledger.Shard) *shard { return newShard(c, log) })
 	return c
 }
@@ -88,10 +93,17 @@ func (c *Coordinator) Init(ctx context.Context, id *string, holder Producer, tim
 	case timeoutMs <= 0 || time.Duration(timeoutMs)*time.Millisecond > c.Config.MaxTimeout:
 		return refused, kerr.InvalidTransactionTimeout
 	}
+	home, err := c.shardOf(ctx, *id)
+	if err != nil {
+		return refused, err
+	}
 	for {
-		s, err := c.change(ctx, *id, func(s *State) (State, error) {
+		s, err := home.change(ctx, *id, func(s *State) (State, error) {
 			if s != nil {
 				return s.init(holder, timeoutMs, fresh)
+			}
+			if err := home.roomFor(*id); err != nil {
+				return State{}, err
 			}
 			producer, err := fresh()
 			return newState(producer, timeoutMs), err

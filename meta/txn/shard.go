@@ -24,6 +24,8 @@ const (
 type shard struct {
 	*Coordinator
 	log *ledger.Shard
+	// stored is its part of the coordinator's ids.
+	stored *ledger.Share
 
 	mu sync.Mutex
 	// active holds the ids that are in a transaction or were used lately. The rest are only in the ledger.
@@ -49,7 +51,19 @@ type entry struct {
 type decision func(*State) (State, error)
 
 func newShard(c *Coordinator, log *ledger.Shard) *shard {
-	return &shard{Coordinator: c, log: log, active: map[string]*entry{}, woken: make(chan struct{}, 1)}
+	everyKey := []byte{}
+	return &shard{Coordinator: c, log: log, stored: log.Share(&c.ids, everyKey), active: map[string]*entry{}, woken: make(chan struct{}, 1)}
+}
+
+// roomFor refuses a new id that would be one too many.
+func (s *shard) roomFor(id string) error {
+	if s.stored.Fits(ledger.Weight(encodeKey(id))) {
+		return nil
+	}
+	s.refusals.Do(func() {
+		s.Log.Warn("new transactional ids are refused; raise max.transactional.ids or lower transactional.id.expiration.ms", "transactional_id", id)
+	})
+	return fmt.Errorf("%w: the broker has as many transactional ids as max.transactional.ids allows (%d)", kerr.PolicyViolation, s.MaxIDs)
 }
 
 // with calls use while it holds the entry of an id. Loading the entry resumes what an earlier leader left.
@@ -133,6 +147,9 @@ func (s *shard) store(id string, e *entry, next State) error {
 		return fmt.Errorf("%w: the transaction has too many partitions", kerr.InvalidRequest)
 	} else if err != nil {
 		return err
+	}
+	if e.state == nil {
+		s.stored.Add(ledger.Weight(encodeKey(id)))
 	}
 	e.state, e.end = &next, end
 	s.finishIfEnding(id, e)

@@ -24,6 +24,7 @@ import (
 const (
 	id        = "app"
 	timeoutMs = 60_000
+	maxIDs    = 20
 	idExpiry  = 5 * time.Minute
 )
 
@@ -54,7 +55,7 @@ func simulate(t *testing.T, test func(*testing.T, *rig)) {
 		r := &rig{t: t, log: ledgertest.NewTopic()}
 		r.Coordinator = txn.Start(txn.Options{
 			Config: config.Transactions{MaxTimeout: time.Hour, IDExpiry: idExpiry, CleanupInterval: time.Minute},
-			DB:     db, Topic: r.log, Log: logger, WriteMarkers: r.write,
+			MaxIDs: maxIDs, DB: db, Topic: r.log, Log: logger, WriteMarkers: r.write,
 			NewProducerID: func(context.Context) (int64, error) { return ids.Add(1), nil },
 		})
 		defer r.Close()

@@ -122,6 +122,7 @@ func (s *shard) expireIDs(now time.Time) error {
 		end, err := s.log.Append(ledger.Record{Key: encodeKey(id)})
 		if err == nil {
 			e.state, e.end = nil, end
+			s.stored.Add(-ledger.Weight(encodeKey(id)))
 		}
 		return err
 	})
