@@ -37,9 +37,13 @@ is offline, under-replicated or moving. Otherwise the exit code is 1.`,
 		case *timeout <= 0:
 			return errors.New("--timeout must be positive")
 		case *wait:
+			var target client.Target
+			if target, err = flags.target(cmd); err != nil {
+				return err
+			}
 			ctx, cancel := context.WithTimeoutCause(cmd.Context(), *timeout, fmt.Errorf("gave up after %s", *timeout))
 			defer cancel()
-			status, err = client.AwaitHealth(ctx, flags.brokers, *expected, progressOf(cmd))
+			status, err = client.AwaitHealth(ctx, target, *expected, progressOf(cmd))
 		case cmd.Flags().Changed("timeout"):
 			return errors.New("--timeout needs --wait")
 		default:

@@ -34,6 +34,7 @@ func TestEveryCommandHasExamples(t *testing.T) {
 }
 
 func TestBadArgumentsFailBeforeConnecting(t *testing.T) {
+	t.Setenv(passwordVariable, "")
 	for args, want := range map[string]string{
 		"prodcue t":                              "produce",
 		"topic lst":                              `unknown command "lst"`,
@@ -56,6 +57,21 @@ func TestBadArgumentsFailBeforeConnecting(t *testing.T) {
 		"cluster status --wait --brokers h:p":    "--brokers must be host:port",
 		"cluster decommission":                   "Usage: firn cluster decommission ID",
 		"cluster decommission two":               "not a broker id",
+		"topic list --user ann":                  "--user needs a password",
+		"topic list --mechanism plain":           "needs a user",
+		"topic list --tls-ca=":                   "must not be empty",
+		"topic list --tls-ca absent.pem":         "absent.pem",
+		"topic list --command-config absent":     "--command-config: open absent",
+		"topic list --user a --password-file -":  "expected a password",
+		"user add User:ann":                      "without User:",
+		"acl add a --topic t":                    "give --producer, --consumer or --operation",
+		"acl add a --operation read":             "give --topic, --group",
+		"acl add a --consumer --topic t":         "--consumer needs --group",
+		"acl add a --producer --topic t*":        "--prefix",
+		"acl add a --operation write --group g":  "does not apply to --group",
+		"acl add a --operation any --topic t":    "does not apply to --topic",
+		"acl remove a --all --topic t":           "none of the others",
+		"acl remove User: --all":                 "must not be empty",
 		"group descrbe g":                        `unknown command "descrbe"`,
 		"group reset g":                          "exactly one of --offset, --time and --ago",
 		"group reset g --offset 0 --ago 1h":      "exactly one of",

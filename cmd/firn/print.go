@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 )
@@ -33,6 +34,14 @@ func textOf[T any](value *T) string {
 		return "-"
 	}
 	return fmt.Sprint(*value)
+}
+
+// nameText is the cell for a name that may hold tabs or other control characters.
+func nameText(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
 }
 
 // idsText is the cell for a list of brokers.

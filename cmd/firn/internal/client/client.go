@@ -24,11 +24,14 @@ const (
 	retryTimeout = 10 * time.Second
 )
 
-var errBadAddress = errors.New("--brokers must be host:port")
+var (
+	errBadAddress = errors.New("--brokers must be host:port")
+	errTimedOut   = errors.New("timed out")
+)
 
 // A Client is connected to one cluster.
 type Client struct {
-	brokers []string
+	target  Target
 	kafka   *kgo.Client
 	admin   *kadm.Client
 	closing sync.Once
@@ -36,7 +39,8 @@ type Client struct {
 
 // Connect fails within seconds if no broker answers. It tries all addresses at
 // once, since one that has frozen would use up the time of those after it.
-func Connect(ctx context.Context, brokers []string) (*Client, error) {
+func Connect(ctx context.Context, target Target) (*Client, error) {
+	brokers := target.Brokers
 	var candidates []*Client
 	var chosen *Client
 	var pings sync.WaitGroup
@@ -49,7 +53,8 @@ func Connect(ctx context.Context, brokers []string) (*Client, error) {
 		}
 	}()
 	for _, address := range brokers {
-		c := &Client{brokers: []string{address}}
+		c := &Client{target: target}
+		c.target.Brokers = []string{address}
 		var err error
 		if c.kafka, err = c.open(); err != nil {
 			return nil, fmt.Errorf("%w: %w", errBadAddress, err)
@@ -67,12 +72,17 @@ func Connect(ctx context.Context, brokers []string) (*Client, error) {
 	for range candidates {
 		if i := <-answered; failures[i] == nil {
 			chosen = candidates[i]
-			chosen.brokers = slices.Concat(brokers[i:], brokers[:i])
+			chosen.target.Brokers = slices.Concat(brokers[i:], brokers[:i])
 			return chosen, nil
 		}
 	}
 	if len(failures) == 0 {
 		return nil, errBadAddress
+	}
+	for i, address := range brokers {
+		if err := target.diagnose(ctx, address, failures[i]); err != nil {
+			return nil, err
+		}
 	}
 	return nil, fmt.Errorf("no broker answers at %s (%w); start one with `firn serve`, or give its address with --brokers host:port",
 		strings.Join(brokers, ","), failures[0])
@@ -84,8 +94,7 @@ func (c *Client) Close() { c.closing.Do(c.kafka.Close) }
 // open makes a new franz-go client. Producing and consuming each need their own,
 // as their options are fixed at creation and depend on the topic.
 func (c *Client) open(opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts,
-		kgo.SeedBrokers(c.brokers...),
+	return kgo.NewClient(append(slices.Concat(opts, c.target.options()),
 		kgo.ClientID("firn-cli"),
 		kgo.DialTimeout(answerTimeout),
 		kgo.RetryTimeout(retryTimeout),
@@ -105,7 +114,7 @@ func (c *Client) ping(ctx context.Context) error {
 		err = ctx.Err()
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return errors.New("timed out")
+		return errTimedOut
 	}
 	return err
 }

@@ -55,10 +55,10 @@ func (c *Client) ClusterStatus(ctx context.Context, expected int) (*ClusterStatu
 
 // AwaitHealth keeps asking, also while no broker answers, and tells report what it
 // is waiting for. When ctx ends it returns the last status, if any, and what was wrong.
-func AwaitHealth(ctx context.Context, brokers []string, expected int, report func(string)) (last *ClusterStatus, _ error) {
+func AwaitHealth(ctx context.Context, target Target, expected int, report func(string)) (last *ClusterStatus, _ error) {
 	for reason := errors.New("no broker has answered"); ; {
-		c, err := Connect(ctx, brokers)
-		if errors.Is(err, errBadAddress) {
+		c, err := Connect(ctx, target)
+		if errors.Is(err, errBadAddress) || errors.Is(err, errNoEntry) {
 			return nil, err
 		}
 		var status *ClusterStatus

@@ -21,6 +21,8 @@ const (
 	// The least batch limit that franz-go takes, and the most that fits its default request size.
 	minBatchBytes, maxBatchBytes = 512, 96 << 20
 	bufferBytes                  = 32 << 20
+	// blindBatchBytes is the Java client's limit, for a user who may write to a topic but not read its settings.
+	blindBatchBytes = 1 << 20
 	// creationTimeout is how long an automatically created topic has to appear.
 	creationTimeout = 3 * time.Second
 )
@@ -96,6 +98,9 @@ func (c *Client) ensureTopic(ctx context.Context, topic string) (int, error) {
 // batchLimit follows the topic, so that long lines pass where it allows them and batches fit where it is strict.
 func (c *Client) batchLimit(ctx context.Context, topic string) (int, error) {
 	configs, err := c.configs(ctx, topic)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return blindBatchBytes, nil
+	}
 	limit := maxBatchBytes
 	for _, config := range configs {
 		if config.Key == "max.message.bytes" {
@@ -196,6 +201,9 @@ func (t *tally) result(limit int) (int64, error) {
 		return t.written, nil
 	case errors.Is(err, errLineTooLong), errors.Is(err, kerr.MessageTooLarge):
 		err = fmt.Errorf("too large for a batch of %d bytes; shorten it or raise the topic's max.message.bytes", limit)
+		if limit == blindBatchBytes {
+			err = fmt.Errorf("%w, which is followed only for a user with DescribeConfigs on the topic", err)
+		}
 	}
 	return t.written, fmt.Errorf("line %d: %w (records written: %d)", t.line, err, t.written)
 }
