@@ -3,12 +3,13 @@ package group
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"firn/internal/pattern"
 )
 
 const (
@@ -74,7 +75,7 @@ func (b *Beat) check(group string) error {
 	if err := checkTexts(texts...); err != nil || b.Regex == nil {
 		return err
 	}
-	if _, err := regexp.Compile(*b.Regex); err != nil {
+	if _, err := pattern.Compile(*b.Regex); err != nil {
 		return fmt.Errorf("%w: %w", kerr.InvalidRegularExpression, err)
 	}
 	return nil

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"hash/fnv"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+
+	"firn/internal/pattern"
 )
 
 // resolver holds what a group's subscriptions come to, for one state of the topics.
@@ -47,13 +48,12 @@ func (g *consumer) resolve(known *topics) *resolver {
 
 // matching returns the topics whose whole name matches. The expression was checked when it arrived.
 func (ts *topics) matching(expression string) (matches []topic) {
-	compiled, err := regexp.Compile(expression)
+	fits, err := pattern.Compile(expression)
 	if err != nil {
 		return nil
 	}
-	compiled.Longest()
 	for name, t := range ts.byName {
-		if compiled.FindString(name) == name {
+		if fits(name) {
 			matches = append(matches, t)
 		}
 	}
