@@ -140,8 +140,19 @@ func (who Caller) matches(acl meta.ACL) bool {
 	if acl.Host == wildcard {
 		return true
 	}
-	host, err := netip.ParseAddr(acl.Host)
-	return err == nil && host.Unmap() == who.Host
+	return hostRange(acl.Host).Contains(who.Host.WithZone(""))
+}
+
+// hostRange reads an IP address or a CIDR range. Anything else gives an invalid range, which holds no address.
+func hostRange(host string) netip.Prefix {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())
+	}
+	hosts, err := netip.ParsePrefix(host)
+	if err != nil || hosts.Addr().Is4In6() { // callers' addresses never have that form
+		return netip.Prefix{}
+	}
+	return hosts
 }
 
 // concerns reports whether an ACL speaks of an operation. Whoever may use a resource may see it too.

@@ -3,7 +3,6 @@ package auth
 import (
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -34,7 +33,6 @@ func CheckNames(names ...string) error {
 // CheckACL refuses an ACL that could never apply, since a denial that does nothing misleads.
 func CheckACL(a meta.ACL) error {
 	var fault string
-	_, hostErr := netip.ParseAddr(a.Host)
 	switch {
 	case a.Resource < kmsg.ACLResourceTypeTopic || a.Resource > kmsg.ACLResourceTypeUser:
 		fault = "it needs a resource type"
@@ -48,8 +46,8 @@ func CheckACL(a meta.ACL) error {
 		fault = "the cluster's name is " + ClusterName
 	case !strings.HasPrefix(a.Principal, userType):
 		fault = "its principal must have the form User:name"
-	case a.Host != wildcard && hostErr != nil:
-		fault = "its host must be * or an IP address"
+	case a.Host != wildcard && !hostRange(a.Host).IsValid():
+		fault = "its host must be *, an IP address or a CIDR range"
 	default:
 		return CheckNames(a.Name, a.Principal, a.Host)
 	}

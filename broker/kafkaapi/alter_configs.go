@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -39,11 +40,8 @@ func (c *call) alterAll(alterations []alteration, validateOnly bool) (replies []
 		if a.kind == kmsg.ConfigResourceTypeBroker && c.isBroker(a.name) {
 			err = nil // its settings are in the metadata, which any node can change
 		}
-		if twice[a.resource] {
+		if err = cmp.Or(c.onResource(opAlterConfigs, a.resource), err); twice[a.resource] {
 			err = refuse(kerr.InvalidRequest, "The request names this resource twice.")
-		}
-		if err == nil {
-			err = c.onResource(opAlterConfigs, a.resource)
 		}
 		if err == nil {
 			err = c.decide(ctx, validateOnly, a.decide)

@@ -46,10 +46,14 @@ func (c *call) checkResource(r resource) error {
 }
 
 func (c *call) onResource(op kmsg.ACLOperation, r resource) error {
-	if r.kind == kmsg.ConfigResourceTypeTopic {
+	switch r.kind {
+	case kmsg.ConfigResourceTypeTopic:
 		return c.onTopic(op, r.name)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return c.onGroup(op, r.name)
+	default:
+		return c.onCluster(op)
 	}
-	return c.onCluster(op)
 }
 
 func (c *call) configsOf(r resource) ([]config.Entry, error) {

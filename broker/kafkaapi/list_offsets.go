@@ -57,11 +57,14 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 	for _, t := range req.Topics {
 		topic, replies := topicRef{name: t.Topic}, make([]kmsg.ListOffsetsResponseTopicPartition, len(t.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.ListOffsetsResponseTopic{Topic: t.Topic, Partitions: replies})
+		denial := c.onTopic(opDescribe, t.Topic)
 		for i, p := range t.Partitions {
 			reply := &replies[i]
 			reply.Default()
 			reply.Partition = p.Partition
 			switch {
+			case denial != nil:
+				reply.ErrorCode = c.code(denial)
 			case asks[partitionRef{topic, p.Partition}] > 1:
 				reply.ErrorCode = kerr.InvalidRequest.Code
 			case !knowsTimestamp(req.Version, p.Timestamp):

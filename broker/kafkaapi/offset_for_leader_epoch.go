@@ -1,6 +1,10 @@
 package kafkaapi
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/meta/controller"
+)
 
 func (c *call) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest, resp *kmsg.OffsetForLeaderEpochResponse) {
 	for _, t := range req.Topics {
@@ -16,7 +20,17 @@ func (c *call) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest, resp 
 }
 
 func (c *call) endOfEpoch(topic string, p kmsg.OffsetForLeaderEpochRequestTopicPartition) (epoch int32, end int64, err error) {
-	log, err := c.log(opDescribe, topicRef{name: topic}, p.Partition, p.CurrentLeaderEpoch)
+	t, err := c.topic(opDescribe, topicRef{name: topic})
+	if err != nil && c.onCluster(opClusterAction) == nil { // what Kafka's replicas hold
+		t, err = controller.Find(c.Meta.View(), topic)
+	}
+	if err != nil {
+		return noEpoch, -1, err
+	}
+	log, _, err := c.replicaOf(t, p.Partition, p.CurrentLeaderEpoch)
+	if err == nil {
+		_, err = log.Leading()
+	}
 	if err != nil {
 		return noEpoch, -1, err
 	}

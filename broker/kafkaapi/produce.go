@@ -105,15 +105,15 @@ func (c *call) awaitCommits(writes []write, timeoutMillis int32) {
 }
 
 func (c *call) prepare(w *write, req *kmsg.ProduceRequest, records []byte) error {
-	if req.Acks < acksAll || req.Acks > acksLeader {
-		return refuse(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d.", req.Acks)
-	}
 	t, err := c.topic(opWrite, w.ref)
 	if req.TransactionID != nil {
 		err = cmp.Or(c.onTransaction(opWrite, *req.TransactionID), err)
 	}
 	if err != nil {
 		return err
+	}
+	if req.Acks < acksAll || req.Acks > acksLeader {
+		return refuse(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d.", req.Acks)
 	}
 	if err := refuseInternal(t.Name, "write to"); err != nil {
 		return err
