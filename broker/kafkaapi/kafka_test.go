@@ -5,6 +5,8 @@ package kafkaapi_test
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"sync"
 
 	"firn/localstack/launch"
 )
@@ -19,7 +21,23 @@ func init() {
 		if err != nil {
 			return "", nil, err
 		}
+		// A second Kafka enforces ACLs, and starts only if a test asks for it.
+		var second *launch.Kafka
+		loginAddr := sync.OnceValues(func() (addr string, err error) {
+			second, addr, err = launch.StartKafkaWithACLs(context.Background(), filepath.Join(dir, "guarded"), smallInternalTopics()...)
+			return addr, err
+		})
+		guardedKafka = func() (string, string, error) {
+			addr, err := loginAddr()
+			if err != nil {
+				return "", "", err
+			}
+			return second.Addr, addr, nil
+		}
 		return kafka.Addr, func() {
+			if second != nil {
+				second.Kill()
+			}
 			kafka.Kill()
 			os.RemoveAll(dir)
 		}, nil

@@ -32,16 +32,20 @@ func StartKafka(ctx context.Context, dir string, settings ...string) (*Kafka, er
 	if err != nil {
 		return nil, err
 	}
-	alone := []string{
+	if err := k.firstStart(ctx, 1, override(k.alone(), settings)); err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+// alone returns the settings of a node that has no others.
+func (k *Kafka) alone() []string {
+	return []string{
 		"controller.quorum.voters=1@" + k.controllerAddr,
 		"offsets.topic.replication.factor=1",
 		"transaction.state.log.replication.factor=1",
 		"transaction.state.log.min.isr=1",
 	}
-	if err := k.firstStart(ctx, 1, override(alone, settings)); err != nil {
-		return nil, err
-	}
-	return k, nil
 }
 
 func newKafka(dir string) (*Kafka, error) {
