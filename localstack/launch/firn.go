@@ -56,14 +56,14 @@ func StartFirnListening(ctx context.Context, binary, dir string, names []string,
 		return nil, err
 	}
 	f.Listeners = map[string]string{}
-	listeners := "listeners=PLAINTEXT://" + f.Addr
+	listeners := []string{"PLAINTEXT://" + f.Addr}
 	for _, name := range names {
 		if f.Listeners[name], err = f.reservePort(); err != nil {
 			return nil, err
 		}
-		listeners += "," + name + "://" + f.Listeners[name]
+		listeners = append(listeners, name+"://"+f.Listeners[name])
 	}
-	if err := f.serve(ctx, append([]string{listeners}, settings...)); err != nil {
+	if err := f.serve(ctx, append([]string{"listeners=" + strings.Join(listeners, ",")}, settings...)); err != nil {
 		return nil, err
 	}
 	return f, nil
