@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"sort"
 
 	"github.com/google/uuid"
@@ -125,7 +126,32 @@ func decodeIndex(data []byte) (*index, error) {
 			return nil, err
 		}
 	}
-	return x, json.Unmarshal(header, &x.indexHeader)
+	if err := json.Unmarshal(header, &x.indexHeader); err != nil {
+		return nil, fmt.Errorf("%w: its header: %w", envelope.ErrDamaged, err)
+	}
+	if !x.divides() {
+		return nil, fmt.Errorf("%w: its blocks and chunks do not divide the object", envelope.ErrDamaged)
+	}
+	return x, nil
+}
+
+// divides reports whether the blocks, and the chunks, cover the object in order.
+// Readers take positions and sizes from them unchecked.
+func (x *index) divides() bool {
+	if pos, offset := x.bound(0); pos != 0 || offset != x.Base || x.chunks[0].Block != 0 || x.Size > math.MaxUint32 {
+		return false
+	}
+	for n, b := range x.blocks {
+		if pos, offset := x.bound(n + 1); pos <= int64(b.Pos) || offset < b.Offset {
+			return false
+		}
+	}
+	for n, c := range x.chunks {
+		if int(c.Block) >= len(x.blocks) || n > 0 && c.Block <= x.chunks[n-1].Block {
+			return false
+		}
+	}
+	return true
 }
 
 func (x *index) abortsIn(from, until int64) (found []batch.Abort) {

@@ -3,6 +3,7 @@ package tiering
 import (
 	"crypto/rand"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 
@@ -81,7 +82,9 @@ func parseSegmentKey(key string) (o objectName, ok bool) {
 		return o, false
 	}
 	topic, err := uuid.Parse(m[2])
-	return objectName{m[1], ingest.ID{Topic: topic, Partition: int32(number(m[3]))}, int64(number(m[5])), number(m[4])}, err == nil
+	partition := number(m[3])
+	ok = err == nil && partition <= math.MaxInt32
+	return objectName{m[1], ingest.ID{Topic: topic, Partition: int32(partition)}, int64(number(m[5])), number(m[4])}, ok
 }
 
 // number reads digits that a pattern has matched. Too many give the largest value.

@@ -3,6 +3,7 @@ package batch
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 )
 
 // Record is one record of a batch. Its bytes are valid during the visit only.
@@ -82,7 +83,7 @@ func (c *cursor) record(r *Record) bool {
 	length := c.varint()
 	start := c.at
 	c.at++ // attributes, of which none is defined
-	r.Time = c.varint()
+	r.Time = c.varlong()
 	r.Offset = c.varint()
 	r.Key = c.bytes()
 	r.Value = c.bytes()
@@ -96,7 +97,12 @@ func (c *cursor) record(r *Record) bool {
 	return !c.bad && headers == 0 && int64(c.at-start) == length
 }
 
-func (c *cursor) varint() int64 {
+func (c *cursor) varint() int64  { return c.number(false) }
+func (c *cursor) varlong() int64 { return c.number(true) }
+
+// number reads a field of 32 bits, or of 64 if it is long. Clients fail on one
+// that takes more bytes than its type can need, which would stop them for good.
+func (c *cursor) number(long bool) int64 {
 	if c.at >= len(c.data) {
 		c.bad = true
 		return 0
@@ -108,7 +114,7 @@ func (c *cursor) varint() int64 {
 	case c.at+1 < len(c.data) && c.data[c.at+1] < 0x80:
 		u, n = u&0x7f|uint64(c.data[c.at+1])<<7, 2
 	default:
-		if u, n = binary.Uvarint(c.data[c.at:]); n <= 0 {
+		if u, n = binary.Uvarint(c.data[c.at:]); n <= 0 || !long && (n > binary.MaxVarintLen32 || u > math.MaxUint32) {
 			c.bad = true
 			return 0
 		}
