@@ -4,11 +4,15 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"firn/broker"
 	"firn/internal/config"
 )
+
+// heapShare is how much of a memory cap the collector keeps to. Sockets and the page cache need the rest.
+const heapShare = 0.6
 
 func serveCommand() *cobra.Command {
 	sources := config.Sources{Env: os.Environ()}
@@ -28,6 +32,7 @@ Each setting is also an environment variable: log.dirs is FIRN_LOG_DIRS.
 				return err
 			}
 			logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
+			_, _ = memlimit.Set(memlimit.WithRatio(heapShare)) // without a cgroup there is no cap to keep to
 			return broker.Run(cmd.Context(), cfg, logger)
 		},
 	}
