@@ -49,7 +49,7 @@ func beginFetch(c *call, request kmsg.Request) (answer, error) {
 		f := fetch{call: c, req: request.(*kmsg.FetchRequest), wake: make(chan struct{}, 1), quota: c.meter(auth.FetchRate)}
 		resp := request.ResponseKind().(*kmsg.FetchResponse)
 		var err error
-		if f.session, err = c.sessions.open(f.req, time.Now()); err != nil {
+		if f.session, err = c.sessions.open(f.req, c.who.Name, time.Now()); err != nil {
 			resp.ErrorCode = c.code(err)
 			return resp
 		}

@@ -36,7 +36,8 @@ type fetchSessions struct {
 // fetchSession is the partitions of a fetch. One with id 0 is not remembered.
 type fetchSession struct {
 	id, nextEpoch int32
-	byID          bool // how its topics are named
+	owner         string // the user who alone may use or end it
+	byID          bool   // how its topics are named
 	used          time.Time
 	counted       int // its share of fetchSessions.partitions
 	busy          bool
@@ -73,22 +74,24 @@ func newFetchSessions(slots int) *fetchSessions {
 }
 
 // open returns the session of a request with the request applied. It must be closed.
-func (ss *fetchSessions) open(req *kmsg.FetchRequest, now time.Time) (*fetchSession, error) {
+func (ss *fetchSessions) open(req *kmsg.FetchRequest, user string, now time.Time) (*fetchSession, error) {
 	byID := req.Version >= 13
 	if req.SessionEpoch != epochNewSession && req.SessionEpoch != epochNoSession {
-		s, err := ss.resume(req, byID, now)
+		s, err := ss.resume(req, user, byID, now)
 		if err == nil {
 			s.incremental = true
 			s.apply(req)
 		}
 		return s, err
 	}
-	s := &fetchSession{nextEpoch: 1, byID: byID, used: now, busy: true, index: map[partitionRef]*fetchPartition{}}
+	s := &fetchSession{nextEpoch: 1, owner: user, byID: byID, used: now, busy: true, index: map[partitionRef]*fetchPartition{}}
 	s.apply(req)
 
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	ss.remove(req.SessionID)
+	if old := ss.byID[req.SessionID]; old != nil && old.owner == user {
+		ss.remove(old.id)
+	}
 	if req.SessionEpoch == epochNewSession && len(s.partitions) > 0 && ss.makeRoom(len(s.partitions), now) {
 		for s.id == 0 || ss.byID[s.id] != nil {
 			s.id = rand.Int32()
@@ -98,12 +101,12 @@ func (ss *fetchSessions) open(req *kmsg.FetchRequest, now time.Time) (*fetchSess
 	return s, nil
 }
 
-func (ss *fetchSessions) resume(req *kmsg.FetchRequest, byID bool, now time.Time) (*fetchSession, error) {
+func (ss *fetchSessions) resume(req *kmsg.FetchRequest, user string, byID bool, now time.Time) (*fetchSession, error) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	s := ss.byID[req.SessionID]
 	switch {
-	case s == nil:
+	case s == nil || s.owner != user:
 		return nil, kerr.FetchSessionIDNotFound
 	case s.busy || s.nextEpoch != req.SessionEpoch:
 		return nil, kerr.InvalidFetchSessionEpoch

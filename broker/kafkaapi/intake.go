@@ -56,7 +56,7 @@ func (c *conn) receive(size int, a api) (in intake, err error) {
 	if size <= readBufferBytes {
 		_, err = c.in.Peek(size)
 	} else if in.lease = c.newLease(size); !in.lease.takeIfAmple(int64(size)) {
-		for room := min(firstPieceBytes, size); len(in.frame) < size && err == nil; room = min(4*room, size) {
+		for room := min(firstPieceBytes, size); len(in.frame) < size && err == nil; room = nextRoom(room, size) {
 			have := len(in.frame)
 			if err = in.lease.take(c.reading, int64(room-have)); err == nil {
 				in.frame = append(make([]byte, 0, room), in.frame...)[:room]
@@ -76,6 +76,14 @@ func (c *conn) receive(size int, a api) (in intake, err error) {
 	}
 	_, err = io.ReadFull(c.in, in.frame)
 	return in, err
+}
+
+// nextRoom grows a frame's buffer in few steps, since each leaves the last as garbage.
+func nextRoom(room, size int) int {
+	if 8*room > size {
+		return size
+	}
+	return 4 * room
 }
 
 func (c *conn) release(in intake) {
@@ -120,8 +128,8 @@ func countElements(v reflect.Value) (n int) {
 	case reflect.Map: // unknown tags
 		return v.Len()
 	case reflect.Struct:
-		for i := range v.NumField() {
-			n += countElements(v.Field(i))
+		for _, field := range v.Fields() {
+			n += countElements(field)
 		}
 	case reflect.Slice:
 		if v.Type().Elem().Kind() == reflect.Uint8 {

@@ -1,26 +1,24 @@
 package kafkaapi
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"firn/internal/pattern"
 	"firn/meta/txn"
 )
 
 func (c *call) listTransactions(req *kmsg.ListTransactionsRequest, resp *kmsg.ListTransactionsResponse) {
 	matches := func(string) bool { return true }
-	if pattern := req.TransactionalIDPattern; pattern != nil && *pattern != "" {
-		compiled, err := regexp.Compile(*pattern)
-		if err != nil {
+	if expression := req.TransactionalIDPattern; expression != nil && *expression != "" {
+		var err error
+		if matches, err = pattern.Compile(*expression); err != nil {
 			resp.ErrorCode = kerr.InvalidRegularExpression.Code
 			return
 		}
-		compiled.Longest()
-		matches = func(id string) bool { return compiled.FindString(id) == id }
 	}
 	for _, state := range req.StateFilters {
 		if !slices.Contains(kmsg.TransactionStateStrings(), state) {

@@ -160,6 +160,15 @@ func TestACertificateNamesItsClient(t *testing.T) {
 	require.True(t, ops.mayCreate())
 	other, _ := n.dial().encrypted(ca, ca.Issue("other", time.Hour))
 	require.False(t, other.mayCreate())
+
+	fetch := fetchRequest(11, ops.topic(1), 0)
+	fetch.SessionEpoch = 0
+	fetch.SessionID = ask[*kmsg.FetchResponse](ops, fetch).SessionID
+	ask[*kmsg.FetchResponse](other, fetch) // would end the session if it were this client's
+	fetch.SessionEpoch = 1
+	is(t, kerr.FetchSessionIDNotFound, ask[*kmsg.FetchResponse](other, fetch).ErrorCode)
+	is(t, nil, ask[*kmsg.FetchResponse](ops, fetch).ErrorCode)
+
 	for _, keyStore := range []string{"", ca.Issue("ops", -time.Hour), certtest.NewAuthority(t).Issue("ops", time.Hour)} {
 		refused, _ := n.dial().encrypted(ca, keyStore)
 		refused.requireClosed()

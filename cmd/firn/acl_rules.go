@@ -43,7 +43,7 @@ func addRuleFlags(cmd *cobra.Command) *ruleFlags {
 	flags.BoolVar(&f.producer, "producer", false, "what a producer needs on --topic and --transactional-id")
 	flags.BoolVar(&f.consumer, "consumer", false, "what a consumer needs on --topic and --group")
 	flags.BoolVar(&f.deny, "deny", false, "deny instead of allowing; a denial wins")
-	flags.StringVar(&f.host, "host", "*", "only from this IP `ADDRESS`")
+	flags.StringVar(&f.host, "host", "*", "only from this IP `ADDRESS` or CIDR range")
 	return f
 }
 
@@ -79,7 +79,7 @@ func (f *ruleFlags) rules(principal string) (rules []client.ACL, _ error) {
 	case f.prefix && f.cluster:
 		return nil, errors.New("the cluster has no name for --prefix to match")
 	case f.host == "":
-		return nil, errors.New("--host must be an IP address or *")
+		return nil, errors.New("--host must be an IP address, a CIDR range or *")
 	}
 	rule := client.ACL{Principal: principal, Host: f.host, Permission: kmsg.ACLPermissionTypeAllow, Pattern: kmsg.ACLResourcePatternTypeLiteral}
 	if f.deny {
