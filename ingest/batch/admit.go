@@ -56,6 +56,9 @@ func (d *Decoder) Admit(b Batch, rules Rules, now int64) error {
 		return fmt.Errorf("%w: only the broker may set LogAppendTime", ErrTimestamp)
 	}
 
+	// A producer's LogAppendTime flag is dropped, and must not hide the timestamps that consumers will then see.
+	b.setTime(b.MaxTime(), false)
+
 	var next int64
 	var problem error
 	maxTime := NoTime
