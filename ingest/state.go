@@ -2,6 +2,9 @@ package ingest
 
 import (
 	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
 
 	"firn/ingest/batch"
 )
@@ -48,9 +51,14 @@ func (s *state) Load(saved json.RawMessage) error {
 	if saved == nil {
 		return nil
 	}
-	err := json.Unmarshal(saved, s)
+	if err := json.Unmarshal(saved, s); err != nil {
+		return err
+	}
+	if s.Producers == nil || slices.Contains(slices.Collect(maps.Values(s.Producers)), nil) {
+		return errors.New("the saved state has null in place of a producer")
+	}
 	for _, u := range unsettledOf(s.Producers) {
 		s.open[u.producer] = true
 	}
-	return err
+	return nil
 }

@@ -138,19 +138,16 @@ func (l *loader) bucket(logDir string) Bucket {
 		l.refuse("bucket.delete.delay.ms", "%d must exceed bucket.upload.timeout.ms (%d), or an upload in progress could be deleted as an orphan",
 			b.DeleteDelay.Milliseconds(), b.UploadTimeout.Milliseconds())
 	}
-	l.checkRates(b)
+	l.checkUploadRate(b)
 	return b
 }
 
-// checkRates refuses rates at which transfers would run out of time again and again.
-func (l *loader) checkRates(b Bucket) {
+// checkUploadRate refuses a rate at which uploads would run out of time again and again.
+func (l *loader) checkUploadRate(b Bucket) {
 	segment, timeout := l.number("log.segment.bytes"), l.number("bucket.upload.timeout.ms")
 	least := (uploadsAtOnce*segment*1000 + timeout - 1) / timeout
 	if b.UploadRate < least && l.valid(uploadRateSetting, "log.segment.bytes", "bucket.upload.timeout.ms") {
 		l.refuse(uploadRateSetting, "%d uploads of log.segment.bytes (%d) can run at once, and would not finish within bucket.upload.timeout.ms (%d); set at least %d, or lower the size or raise the timeout",
 			uploadsAtOnce, segment, timeout, least)
-	}
-	if b.DownloadRate < minDownloadRate {
-		l.refuse(downloadRateSetting, "downloads that run at once would time out; set at least %d", minDownloadRate)
 	}
 }

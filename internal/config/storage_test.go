@@ -11,7 +11,7 @@ func TestBucketSettingsThatCannotWorkTogetherAreRefused(t *testing.T) {
 	for set, want := range map[string]string{
 		uploadRateSetting + "=10737418":                                            "set at least 10737419",
 		uploadRateSetting + "=1048576 log.segment.bytes=x":                         "invalid value",
-		downloadRateSetting + "=4194303":                                           "set at least 4194304",
+		downloadRateSetting + "=4194303":                                           "4194304",
 		"bucket.url=s3://b bucket.endpoint=http://minio:9000 bucket.ca.file=a.pem": "use https://",
 	} {
 		_, err := Load(Sources{Set: strings.Fields(set)})
