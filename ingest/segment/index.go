@@ -149,5 +149,6 @@ func appendRow(dst []byte, key, pos int64) []byte {
 
 func parseRow(row []byte) (key, pos int64, ok bool) {
 	key, pos = int64(binary.BigEndian.Uint64(row)), int64(binary.BigEndian.Uint32(row[8:]))
-	return key, pos, binary.BigEndian.Uint32(row[12:]) == batch.Checksum(0, row[:12])
+	// A misplaced copy of the header has a good checksum too, and its version for a position.
+	return key, pos, pos >= indexInterval && binary.BigEndian.Uint32(row[12:]) == batch.Checksum(0, row[:12])
 }
