@@ -304,6 +304,7 @@ func TestAClientCannotPoseAsACoordinator(t *testing.T) {
 func TestAnOperatorFindsAndAbortsATransaction(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *client) {
 		p := c.newTransactor()
+		is(t, nil, p.init(4, 60_000)) // so that there is an earlier epoch
 		p.begin("a")
 		is(t, nil, p.put(11, "b"))
 		state, seen := p.state(), p.onPartition()
@@ -325,7 +326,7 @@ func TestAnOperatorFindsAndAbortsATransaction(t *testing.T) {
 		is(t, kerr.InvalidRegularExpression, list("(").ErrorCode)
 
 		abort := func(epoch int16) int16 { return p.marker(epoch, false) }
-		is(t, kerr.InvalidProducerEpoch, abort(-1))
+		is(t, kerr.InvalidProducerEpoch, abort(p.epoch-1))
 		is(t, nil, abort(p.epoch))
 		p.requireAborted(0, 0)
 		require.EqualValues(t, -1, p.onPartition().CurrentTxnStartOffset)
