@@ -19,6 +19,7 @@ func (n *node) leaveFree(bytes int64) {
 	space, err := n.disk.Space(dataDir)
 	require.NoError(n.t, err)
 	n.disk.SetCapacity(space.Total - space.Free + bytes)
+	time.Sleep(201 * time.Millisecond) // until the node has measured it
 }
 
 // writeLarge appends records of a quarter of a MiB.

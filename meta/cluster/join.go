@@ -155,7 +155,7 @@ func duplicate(id int32, address string) error {
 // mismatch returns why a node does not belong with a member of a cluster, or nil.
 func mismatch(node, member status) error {
 	switch {
-	case node.Cluster != "" && node.Cluster != member.Cluster:
+	case node.Cluster != "" && member.Cluster != "" && node.Cluster != member.Cluster:
 		return peer.Refuse(kerr.InconsistentClusterID, "the data folder belongs to cluster %s, and node %d to cluster %s; start this node with an empty log.dirs, or with that cluster's voters",
 			node.Cluster, member.Node, member.Cluster)
 	case node.Bucket != member.Bucket:
