@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"firn/ingest/batch"
+	"firn/internal/config"
 	"firn/internal/vfs"
 )
 
@@ -21,6 +22,43 @@ func (p *Partition) Copy(epoch int32, batches []byte, watermark int64) error {
 	if p.leading || p.epoch != epoch {
 		return errNotFollowing
 	}
+	if err := p.putAll(epoch, batches); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// The watermark says nothing of records that a later leader puts at those offsets.
+	p.epochs, p.known = p.state.Epochs, max(p.known, min(watermark, p.end))
+	p.advanceLocked()
+	return nil
+}
+
+// Mirror makes the partition serve as the leader with an epoch, with no records but those that Fill brings.
+func (p *Partition) Mirror(epoch int32, cfg config.Topic) {
+	p.assume(epoch, cfg, func() { p.leading, p.mirrors, p.epochs = true, true, p.state.Epochs.with(epoch, p.end) })
+}
+
+// Fill appends batches from the bucket as they are, to a mirror or to a leader that does not serve yet.
+func (p *Partition) Fill(batches []byte) error {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	if p.leading && !p.mirrors {
+		return errNotFollowing
+	}
+	err := p.putAll(p.epoch, batches)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.epochs = p.state.Epochs; p.mirrors {
+		p.epochs = p.epochs.with(p.epoch, p.end)
+	}
+	return err
+}
+
+// Sync makes all that was appended durable.
+func (p *Partition) Sync() error { return p.checkpoint() }
+
+// putAll adds batches that have their places, and no epoch after the given one.
+func (p *Partition) putAll(epoch int32, batches []byte) error {
 	for now := time.Now().UnixMilli(); len(batches) > 0; {
 		b, err := batch.First(batches)
 		switch {
@@ -34,11 +72,6 @@ func (p *Partition) Copy(epoch int32, batches []byte, watermark int64) error {
 		}
 		batches = batches[len(b):]
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	// The watermark says nothing of records that a later leader puts at those offsets.
-	p.epochs, p.known = p.state.Epochs, max(p.known, min(watermark, p.end))
-	p.advanceLocked()
 	return nil
 }
 

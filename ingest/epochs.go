@@ -28,6 +28,14 @@ func (es Epochs) with(epoch int32, start int64) Epochs {
 	return append(es[:n:n], Epoch{epoch, start})
 }
 
+// Between returns the epochs that cover the offsets from from up to until.
+func (es Epochs) Between(from, until int64) Epochs {
+	for len(es) > 1 && es[1].Start <= from {
+		es = es[1:]
+	}
+	return es[:sort.Search(len(es), func(i int) bool { return es[i].Start >= until })]
+}
+
 // Current returns the latest epoch, or -1.
 func (es Epochs) Current() int32 { return es.At(math.MaxInt64) }
 

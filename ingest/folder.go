@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -132,4 +133,10 @@ func removeFolder(fsys vfs.FS, dir string, gone func()) error {
 		return err
 	}
 	return fsys.RemoveAll(trash)
+}
+
+// HasFolders reports whether a data folder has any that is named like a partition's.
+func HasFolders(fsys vfs.FS, root string) (bool, error) {
+	entries, err := fsys.List(root)
+	return slices.ContainsFunc(entries, func(e vfs.Info) bool { return e.IsDir && isPartitionName(e.Name) }), err
 }

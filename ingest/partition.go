@@ -45,6 +45,7 @@ type Partition struct {
 	// The role and the settings change only under both locks.
 	mu      sync.Mutex
 	leading bool
+	mirrors bool  // it leads a replay node's copy
 	epoch   int32 // of the leader, whether that is this replica or another
 	config  config.Topic
 	epochs  Epochs // the log's, and then this leader's
@@ -150,7 +151,7 @@ const ordinary, essential priority = false, true
 
 // write runs under writeMu, which also keeps the role and settings still.
 func (p *Partition) write(b batch.Batch, now int64, kind priority) error {
-	if !p.leading || p.store.isolated.Load() {
+	if !p.leading || p.mirrors || p.store.isolated.Load() {
 		return ErrNotLeader
 	}
 	b.Place(p.End(), p.epoch)

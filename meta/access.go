@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -107,6 +108,27 @@ func (c *Change) putOrDrop(key string, value any, keep bool) {
 		c.put(key, value)
 	} else {
 		c.drop(key)
+	}
+}
+
+// ChangeTo returns the edits that make a into another.
+func (a *Access) ChangeTo(other *Access) (c Change) {
+	changeTo(&c, a.Users, other.Users)
+	changeTo(&c, a.ACLs, other.ACLs)
+	changeTo(&c, a.Quotas, other.Quotas)
+	return c
+}
+
+func changeTo[Record any](c *Change, have, want map[string]Record) {
+	for key := range have {
+		if _, kept := want[key]; !kept {
+			c.drop(key)
+		}
+	}
+	for key, record := range want {
+		if old, had := have[key]; !had || !reflect.DeepEqual(old, record) {
+			c.put(key, record)
+		}
 	}
 }
 

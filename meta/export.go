@@ -4,10 +4,13 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 
 	"github.com/dgraph-io/badger/v4"
 
+	"firn/internal/envelope"
 	"firn/meta/internal/kv"
 )
 
@@ -43,13 +46,36 @@ func (s *Store) Export(w io.Writer, snapshot bool) (ExportHeader, error) {
 		return ExportHeader{}, err
 	}
 	defer txn.close()
+	return export(w, v, func(lines *json.Encoder) error {
+		if snapshot {
+			return writeKeys(lines, txn.Txn, prefixLocal)
+		}
+		return visitOutbox(txn.Txn, func(line []byte) error { return lines.Encode(json.RawMessage(line)) })
+	})
+}
+
+// Export writes the image as a snapshot.
+func (m *Image) Export(w io.Writer) error {
+	_, err := export(w, m.View, m.writeEdits)
+	return err
+}
+
+func (m *Image) writeEdits(lines *json.Encoder) error {
+	for e := range m.Edits() {
+		if err := lines.Encode(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func export(w io.Writer, v *View, edits func(*json.Encoder) error) (ExportHeader, error) {
 	header := ExportHeader{exportMagic, exportVersion, v.Cluster.ID, v.Cluster.Generation, v.Position, v.Published.Index}
 	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 	lines := json.NewEncoder(zipped)
-	if err = lines.Encode(header); err == nil && snapshot {
-		err = writeKeys(lines, txn.Txn, prefixLocal)
-	} else if err == nil {
-		err = writeOutbox(lines, txn.Txn)
+	err := lines.Encode(header)
+	if err == nil {
+		err = edits(lines)
 	}
 	if err != nil {
 		return header, err
@@ -57,16 +83,62 @@ func (s *Store) Export(w io.Writer, snapshot bool) (ExportHeader, error) {
 	return header, zipped.Close()
 }
 
-func writeOutbox(lines *json.Encoder, txn *badger.Txn) error {
+func visitOutbox(txn *badger.Txn, visit func(line []byte) error) error {
 	for pair, err := range kv.Scan(txn, prefixOutbox, "") {
 		if err == nil {
-			err = lines.Encode(json.RawMessage(pair.Value))
+			err = visit(pair.Value)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Pin returns the view, and the edits that lead to it from its last publication.
+func (s *Store) Pin() (v *View, unpublished Change, _ error) {
+	txn, v, err := s.machine.freeze()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer txn.close()
+	err = visitOutbox(txn.Txn, func(line []byte) error {
+		unpublished = append(unpublished, Edit{})
+		return json.Unmarshal(line, &unpublished[len(unpublished)-1])
+	})
+	return v, unpublished, err
+}
+
+// ReadExport decodes what Export wrote.
+func ReadExport(r io.Reader) (header ExportHeader, edits Change, _ error) {
+	unzipped, err := gzip.NewReader(r)
+	if err != nil {
+		return header, nil, err
+	}
+	lines := json.NewDecoder(unzipped)
+	if err := lines.Decode(&header); err != nil {
+		return header, nil, err
+	}
+	if header.Format != exportMagic {
+		return header, nil, errors.New("it is not Firn's metadata")
+	}
+	// The version counts only once the checksum has passed.
+	if edits, err = readEdits(lines); header.Version > exportVersion && !errors.Is(err, gzip.ErrChecksum) {
+		err = fmt.Errorf("format version %d: %w", header.Version, envelope.ErrTooNew)
+	}
+	return header, edits, err
+}
+
+func readEdits(lines *json.Decoder) (edits Change, _ error) {
+	for {
+		var e Edit
+		if err := lines.Decode(&e); errors.Is(err, io.EOF) {
+			return edits, nil
+		} else if err != nil {
+			return nil, err
+		}
+		edits = append(edits, e)
+	}
 }
 
 // Unpublished reports whether this store holds a change at a position that it

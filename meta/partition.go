@@ -22,6 +22,9 @@ type Replication struct {
 	Doubtful []int32 `json:"doubtful,omitempty"`
 	Adding   []int32 `json:"adding,omitempty"`
 	Removing []int32 `json:"removing,omitempty"`
+	// Refill means that the leader may lack committed records. It takes what the
+	// bucket has of them before it serves.
+	Refill bool `json:"refill,omitempty"`
 }
 
 // Factor is the number of replicas, as it was before any move in progress.

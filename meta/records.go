@@ -49,7 +49,16 @@ type Cluster struct {
 	// UploadFence bars from the catalog the uploads that began below this index.
 	// Their objects may have been deleted as orphans.
 	UploadFence uint64 `json:"upload_fence"`
+	// Replays is set on a replay node, to the id of the cluster whose bucket it serves.
+	Replays string `json:"replays,omitempty"`
 }
+
+// Floor is the first producer id, and the first index of the metadata, that this
+// generation may use. It leaves the one before room to run on unaware.
+func (c Cluster) Floor() int64 { return (c.Generation - 1) << 40 }
+
+// Mirrors reports whether a topic is a replay node's copy of another cluster's.
+func (c Cluster) Mirrors(t *Topic) bool { return c.Replays != "" && !Internal(t.Name) }
 
 // Broker is a node's registration.
 type Broker struct {
@@ -89,8 +98,10 @@ type Topic struct {
 	// Configs are the settings that were given for this topic.
 	Configs map[string]string `json:"configs,omitempty"`
 	// DefaultReplicas says that it took the default number, which grows as brokers join.
-	DefaultReplicas bool        `json:"default_replicas,omitempty"`
-	Partitions      []Partition `json:"-"`
+	DefaultReplicas bool `json:"default_replicas,omitempty"`
+	// WantedReplicas is another number to grow to: the one that it had before brokers were lost.
+	WantedReplicas int         `json:"wanted_replicas,omitempty"`
+	Partitions     []Partition `json:"-"`
 }
 
 // The topics in which the coordinators keep their logs.
@@ -125,6 +136,9 @@ type Partition struct {
 	Rewrites   int64      `json:"rewrites,omitempty"`
 	Compaction Compaction `json:"compaction,omitzero"`
 }
+
+// Covered is where the records start that are neither in the catalog nor deleted.
+func (p Partition) Covered() int64 { return max(p.Start, p.TieredEnd) }
 
 // Compaction is how far a partition has been compacted. The zero value is always safe.
 type Compaction struct {

@@ -54,6 +54,14 @@ func writeKeys(lines *json.Encoder, txn *badger.Txn, end string) error {
 	return nil
 }
 
+func decodeProgress(lines *json.Decoder) (p progress, _ error) {
+	var wrapped []byte
+	if err := lines.Decode(&wrapped); err != nil {
+		return p, fmt.Errorf("reading a Raft snapshot: %w", err)
+	}
+	return p, progressFormat().UnwrapJSON(wrapped, &p)
+}
+
 // Restore replaces the database with a snapshot, unless it is already further on.
 func (m *machine) Restore(snapshot io.ReadCloser) error {
 	m.readers.Lock()
@@ -61,12 +69,8 @@ func (m *machine) Restore(snapshot io.ReadCloser) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	lines := json.NewDecoder(snapshot)
-	var wrapped []byte
-	var p progress
-	if err := lines.Decode(&wrapped); err != nil {
-		return fmt.Errorf("reading a Raft snapshot: %w", err)
-	}
-	if err := progressFormat().UnwrapJSON(wrapped, &p); err != nil || p.Applied <= m.applied {
+	p, err := decodeProgress(lines)
+	if err != nil || p.Applied <= m.applied {
 		return err
 	}
 	m.partial = true
@@ -84,11 +88,11 @@ func (m *machine) Restore(snapshot io.ReadCloser) error {
 		}
 		batch.Set(edit.Key, edit.Value)
 	}
-	batch.Set(keyProgress, wrapped)
+	batch.Set(keyProgress, progressFormat().WrapJSON(p))
 	if err := batch.Commit(); err != nil {
 		return fmt.Errorf("restoring a Raft snapshot: %w", err)
 	}
-	err := m.load(m.db)
+	err = m.load(m.db)
 	m.partial = err != nil
 	return err
 }

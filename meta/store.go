@@ -61,7 +61,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if s.peers == nil {
 		s.peers = peer.New(peer.Options{Log: o.Log})
 	}
-	raftDir := filepath.Join(o.Dir, "raft")
+	raftDir := raftFolder(o.Dir)
 	if err := vfs.MkdirAll(vfs.OS{}, raftDir); err != nil {
 		return nil, err
 	}
@@ -90,6 +90,8 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	return s, nil
 }
 
+func raftFolder(dir string) string { return filepath.Join(dir, "raft") }
+
 func (s *Store) startAlone(ctx context.Context) error {
 	if !s.node.Founded() {
 		if err := s.node.Found(); err != nil {
@@ -116,6 +118,9 @@ func (s *Store) addresses(id peer.ID) (known []string) {
 
 // Introduce makes a node reachable before it has registered.
 func (s *Store) Introduce(id peer.ID, address string) { s.introduced.Store(id, address) }
+
+// Peers returns the way to other nodes.
+func (s *Store) Peers() *peer.Network { return s.peers }
 
 // Quorum returns this node's Raft.
 func (s *Store) Quorum() *quorum.Node { return s.node }

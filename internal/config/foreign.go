@@ -41,8 +41,6 @@ var refusals = []refusal{
 		advice: "moves are not throttled, as they copy only what is not in the bucket; remove it"},
 	{names: []string{"remote.log.storage.manager.class.name", "rsm.config."},
 		advice: "Firn has its own tiered storage and cannot read a plugin's; remove it and set bucket.url"},
-	{names: []string{"bucket.max.lag.ms"},
-		advice: "not supported yet, as records reach the bucket only when their segment is sealed; remove it and bound the lag with log.roll.ms"},
 	{names: []string{"port", "host.name", "advertised.port", "advertised.host.name"},
 		advice: "use listeners and advertised.listeners, as in PLAINTEXT://host:9092"},
 	{names: []string{"log.message.timestamp.difference.max.ms"}, harmless: never,

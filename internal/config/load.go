@@ -147,6 +147,9 @@ func (l *loader) broker() *Broker {
 	if !b.Cluster.Lone && l.text("bucket.url") == "" && l.valid("bucket.url", "node.id") {
 		l.refuse("bucket.url", "the nodes of a cluster share one bucket; set it to s3://name/prefix, or to a folder that all of them mount")
 	}
+	if b.Bucket.ReadOnly {
+		l.checkReplay(b)
+	}
 	l.noteRetention(b.Topic(Dynamic{}, nil, 1))
 	b.Notes = l.notes
 	return b

@@ -23,7 +23,16 @@ type Bucket struct {
 	UploadTimeout            time.Duration
 	// DeleteDelay is how long an object that nothing refers to is kept. It exceeds UploadTimeout.
 	DeleteDelay time.Duration
+	// MaxLag is 0 if there are to be no restore points.
+	MaxLag   time.Duration
+	ReadOnly bool
 }
+
+// PointInterval is the time between restore points. Deletion waits for them, so a short delay shortens it.
+func (b Bucket) PointInterval() time.Duration { return min(b.MaxLag/3, b.DeleteDelay/2) }
+
+// Lease is how long a deletion may take after a look at the claim.
+func (b Bucket) Lease() time.Duration { return min(b.UploadTimeout, 30*time.Second) }
 
 const (
 	uploadRateSetting   = "remote.log.manager.copy.max.bytes.per.second"
@@ -33,6 +42,9 @@ const (
 	// minDownloadRate gives each of the cache's 32 downloads the 128 KiB a second that its deadline assumes.
 	minDownloadRate = 4 << 20
 )
+
+// FlushCommand is the name that IncrementalAlterConfigs sets for the cluster in order to flush it. Nothing is stored.
+const FlushCommand = "bucket.flush"
 
 var errCredentials = errors.New("must not hold credentials; put them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 
@@ -116,6 +128,8 @@ func (l *loader) bucket(logDir string) Bucket {
 		DownloadRate:  l.number(downloadRateSetting),
 		UploadTimeout: l.duration("bucket.upload.timeout.ms"),
 		DeleteDelay:   l.duration("bucket.delete.delay.ms"),
+		MaxLag:        time.Duration(max(l.number("bucket.max.lag.ms"), 0)) * time.Millisecond,
+		ReadOnly:      l.text("bucket.read.only") == "true",
 	}
 	if b.URL == "" {
 		b.URL = (&url.URL{Scheme: "file", Path: filepath.ToSlash(filepath.Join(logDir, "bucket"))}).String()
@@ -140,6 +154,20 @@ func (l *loader) bucket(logDir string) Bucket {
 	}
 	l.checkUploadRate(b)
 	return b
+}
+
+// checkReplay makes a replay node stand alone.
+func (l *loader) checkReplay(b *Broker) {
+	b.AutoCreateTopics, b.Access.BootstrapUser = false, ""
+	switch {
+	case !l.valid("bucket.url", "bucket.max.lag.ms", "node.id"):
+	case l.text("bucket.url") == "":
+		l.refuse("bucket.read.only", "needs the bucket.url of the cluster to replay")
+	case !b.Cluster.Lone:
+		l.refuse("bucket.read.only", "a replay node joins no cluster; remove controller.quorum.voters and controller.quorum.bootstrap.servers")
+	case b.Bucket.MaxLag == 0:
+		l.refuse("bucket.max.lag.ms", "a replay node takes from it how often to look for new records, so it cannot be -1")
+	}
 }
 
 // checkUploadRate refuses a rate at which uploads would run out of time again and again.

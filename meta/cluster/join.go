@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"firn/internal/peer"
+	"firn/meta"
 )
 
 // status is what a node tells anyone about itself.
@@ -20,9 +21,10 @@ type status struct {
 	Address string `json:"address"`
 	Bucket  string `json:"bucket"`
 	// Founded means that it is or was in a cluster, and Cluster is that one's id once it knows it.
-	Founded bool   `json:"founded"`
-	Cluster string `json:"cluster_id"`
-	Backs   *int32 `json:"backs,omitempty"`
+	Founded    bool   `json:"founded"`
+	Cluster    string `json:"cluster_id"`
+	Generation int64  `json:"generation"`
+	Backs      *int32 `json:"backs,omitempty"`
 }
 
 const (
@@ -31,9 +33,10 @@ const (
 )
 
 func (m *Member) status(context.Context, struct{}) (status, error) {
+	cluster := m.Meta.View().Cluster
 	return status{
 		ID: m.Peers.Self(), Process: m.Self.Process, Address: m.Self.Address, Bucket: m.Config.Bucket.URL,
-		Founded: m.Meta.Quorum().Founded(), Cluster: m.Meta.View().Cluster.ID, Backs: m.backs.Load(),
+		Founded: m.Meta.Quorum().Founded(), Cluster: cluster.ID, Generation: cluster.Generation, Backs: m.backs.Load(),
 	}, nil
 }
 
@@ -91,7 +94,7 @@ func (m *Member) survey(ctx context.Context, self status) error {
 	// The voters that are down may hold a cluster, and then so does the bucket.
 	switch inUse, err := m.BucketInUse(ctx); {
 	case inUse && len(answers) == len(voters):
-		return refusal{fmt.Errorf("%s belongs to a cluster, and no voter has that cluster's data folder; give each cluster a bucket.url of its own", self.Bucket)}
+		return refusal{fmt.Errorf("%s belongs to a cluster, and no voter has that cluster's data folder; run firn restore to bring it back, or give each cluster a bucket.url of its own", self.Bucket)}
 	case inUse:
 		return fmt.Errorf("the bucket shows that it exists, and its voters are down: %w", silence)
 	case err != nil && len(answers) < len(voters):
@@ -99,6 +102,17 @@ func (m *Member) survey(ctx context.Context, self status) error {
 	}
 	m.Log.Info("founding a cluster")
 	return m.Meta.Quorum().Found()
+}
+
+// Running returns a voter that answers as a member of a cluster's generation, if there is one.
+func Running(ctx context.Context, peers *peer.Network, voters map[int32]string, c meta.Cluster) (node int32, found bool) {
+	answers, _ := (&Member{Options: Options{Peers: peers}}).poll(ctx, voters)
+	for id, s := range answers {
+		if s.Cluster == c.ID && s.Generation == c.Generation {
+			return id, true
+		}
+	}
+	return 0, false
 }
 
 func (m *Member) poll(ctx context.Context, voters map[int32]string) (answers map[int32]status, silence error) {
@@ -158,6 +172,8 @@ func mismatch(node, member status) error {
 	case node.Cluster != "" && member.Cluster != "" && node.Cluster != member.Cluster:
 		return peer.Refuse(kerr.InconsistentClusterID, "the data folder belongs to cluster %s, and node %d to cluster %s; start this node with an empty log.dirs, or with that cluster's voters",
 			node.Cluster, member.Node, member.Cluster)
+	case node.Cluster != "" && node.Generation < member.Generation:
+		return peer.Refuse(kerr.InconsistentClusterID, "the data folder is of generation %d of the cluster, which has since been restored or recovered; start this node with an empty log.dirs", node.Generation)
 	case node.Bucket != member.Bucket:
 		return peer.Refuse(kerr.InvalidConfig, "bucket.url is %s here and %s on node %d; all nodes need the same", node.Bucket, member.Bucket, member.Node)
 	}

@@ -19,7 +19,7 @@ const admissionLife = time.Minute
 // admit adds a node to the Raft group without a vote, so that it can catch up and register.
 func (t *term) admit(ctx context.Context, node status) (none struct{}, _ error) {
 	self, _ := t.status(ctx, none)
-	if self.Cluster == "" {
+	if self.Cluster == "" || self.Generation < node.Generation {
 		return none, kerr.NotController
 	}
 	if err := mismatch(node, self); err != nil {

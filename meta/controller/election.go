@@ -68,6 +68,7 @@ func settle(r meta.Replication, brokers roster) meta.Replication {
 			alone = r.Replicas
 		}
 		r = elect(r, append(slices.Concat(filter(r.Replicas, inSync), filter(slices.Concat(r.Eligible, alone), brokers.live)), meta.NoLeader)[0])
+		r.Refill = r.Refill || slices.Contains(r.Doubtful, r.Leader)
 	}
 	r.Eligible, r.Doubtful = without(r.Eligible, r.ISR...), without(r.Doubtful, r.ISR...)
 	if len(r.ISR) >= r.Quorum() {
@@ -107,6 +108,9 @@ func put(change *meta.Change, topic uuid.UUID, partition int32, p meta.Partition
 // revise applies a decision to every partition, and settles it.
 func revise(v *meta.View, brokers roster, change meta.Change, decide func(t *meta.Topic, partition int32, r meta.Replication) meta.Replication) meta.Change {
 	for t := range v.Topics() {
+		if v.Cluster.Mirrors(t) {
+			continue
+		}
 		for i, p := range t.Partitions {
 			put(&change, t.ID, int32(i), p, settle(decide(t, int32(i), p.Replication), brokers))
 		}
@@ -181,15 +185,28 @@ func Recover(v *meta.View, l Leader, ends map[int32]LogEnd, unclean bool) (chang
 		return cmp.Or(cmp.Compare(ends[a].Epoch, ends[b].Epoch), cmp.Compare(ends[a].Offset, ends[b].Offset))
 	})
 	awaited := slices.Concat(r.Eligible, r.Doubtful)
-	if ends[best].Epoch < 0 {
+	// After a restore all are known to be empty.
+	if ends[best].Epoch < 0 && (!r.Refill || len(heard) < r.Quorum()) {
 		awaited = r.Replicas
 	}
 	if missing := without(awaited, heard...); !unclean && len(missing) > 0 {
 		return nil, refuse(ErrNoCandidate, "Brokers %v may have records that the others lack.", missing)
 	}
 	r.Eligible, r.Doubtful = nil, nil // the log that they were measured against is gone
+	r.Refill = true
 	put(&change, l.Topic, l.Partition, p, settle(elect(r, best), v.Brokers))
 	return change, nil
+}
+
+// Refilled lets leaders serve that have taken what the bucket had for them.
+func Refilled(v *meta.View, leaders []Leader) (change meta.Change) {
+	for _, l := range leaders {
+		if p, err := l.check(v); err == nil && p.Refill {
+			p.Refill = false
+			change.PutPartition(l.Topic, l.Partition, p)
+		}
+	}
+	return change
 }
 
 // Prefer gives a partition to its first replica.
@@ -215,14 +232,14 @@ type Policy struct {
 	Steady func(broker int32) bool
 }
 
-// Review brings partitions in line with their settings, gives topics that took
-// the default their missing replicas, and returns leaderships to steady brokers.
+// Review brings partitions in line with their settings, gives topics the
+// replicas that they still want, and returns leaderships to steady brokers.
 func Review(v *meta.View, policy Policy) meta.Change {
 	return revise(v, v.Brokers, nil, func(t *meta.Topic, partition int32, r meta.Replication) meta.Replication {
 		if r.MinISR = policy.MinISR(t, r.Factor()); r.MinISR == r.Factor()/2+1 {
 			r.MinISR = 0
 		}
-		if t.DefaultReplicas && !r.Moving() {
+		if !r.Moving() {
 			r = grow(v, t, partition, r)
 		}
 		if first := r.Replicas[0]; slices.Contains(r.ISR, first) && policy.Steady(first) {

@@ -77,17 +77,25 @@ func place(v *meta.View, topic uuid.UUID, first, count, replicas int) ([][]int32
 	return assignment, nil
 }
 
-// grow starts a move to the default number of replicas, as far as brokers are up for it.
+// wanted is the number of replicas that a topic grows to as brokers join, or 0.
+func wanted(t *meta.Topic) int {
+	if t.DefaultReplicas {
+		return defaultReplicas
+	}
+	return t.WantedReplicas
+}
+
+// grow starts a move to that number, as far as brokers are up for it.
 func grow(v *meta.View, t *meta.Topic, partition int32, r meta.Replication) meta.Replication {
-	if len(r.Replicas) >= min(defaultReplicas, len(v.Brokers)) {
+	if len(r.Replicas) >= min(wanted(t), len(v.Brokers)) {
 		return r
 	}
 	p := newPlacer(v, t.ID)
 	p.fenced = nil
 	// A fresh placement spreads the leaders too, if it keeps the replicas that there are.
-	target := p.extend(nil, int(partition), defaultReplicas)
+	target := p.extend(nil, int(partition), wanted(t))
 	if len(without(r.Replicas, target...)) > 0 {
-		target = p.extend(r.Replicas, int(partition), defaultReplicas)
+		target = p.extend(r.Replicas, int(partition), wanted(t))
 	}
 	if len(target) == len(r.Replicas) {
 		return r

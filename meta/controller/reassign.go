@@ -28,9 +28,9 @@ func Reassign(v *meta.View, t *meta.Topic, partition int32, target []int32, mayR
 	if size := len(r.Replicas) - len(r.Removing); len(target) != size && !resizable {
 		return nil, refuse(ErrReplicationFactor, "The partition would have %d replicas instead of %d.", len(target), size)
 	}
-	if t.DefaultReplicas && len(target) < min(defaultReplicas, len(v.Brokers)) {
+	if len(target) < min(wanted(t), len(v.Brokers)) {
 		chosen := *t
-		chosen.DefaultReplicas = false // or Review would undo the move
+		chosen.DefaultReplicas, chosen.WantedReplicas = false, 0 // or Review would undo the move
 		change.PutTopic(chosen)
 	}
 	put(&change, t.ID, partition, p, settle(startMove(r, target), v.Brokers))

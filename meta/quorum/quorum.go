@@ -117,7 +117,7 @@ func (n *Node) checkLog(o Options, snapshots raft.SnapshotStore) error {
 		return fmt.Errorf("the Raft log in %s is empty or older than the metadata; restore that folder", o.Dir)
 	case last == 0:
 		// Founding stores a term before the first entry, and refuses to run again if it finds one.
-		return n.logs.SetUint64([]byte("CurrentTerm"), 0)
+		return n.logs.SetUint64([]byte(keyTerm), 0)
 	}
 	return nil
 }

@@ -41,6 +41,9 @@ type Options struct {
 	MaxIDs int
 	DB     *ledger.DB
 	Topic  ledger.Topic
+	// FirstProducerID is the lowest of this generation of the cluster. An earlier producer
+	// may have lost records in a restore, so it is fenced and its open transaction aborted.
+	FirstProducerID int64
 	// NewProducerID returns an id that has never been used.
 	NewProducerID func(context.Context) (int64, error)
 	// WriteMarkers makes a marker durable in partitions, and returns those for which it must be called again.
@@ -92,6 +95,8 @@ func (c *Coordinator) Init(ctx context.Context, id *string, holder Producer, tim
 		return Producer{ID: producer}, nil
 	case timeoutMs <= 0 || time.Duration(timeoutMs)*time.Millisecond > c.Config.MaxTimeout:
 		return refused, kerr.InvalidTransactionTimeout
+	case c.outdated(holder):
+		return refused, kerr.ProducerFenced
 	}
 	home, err := c.shardOf(ctx, *id)
 	if err != nil {
@@ -99,11 +104,13 @@ func (c *Coordinator) Init(ctx context.Context, id *string, holder Producer, tim
 	}
 	for {
 		s, err := home.change(ctx, *id, func(s *State) (State, error) {
-			if s != nil {
+			switch {
+			case s == nil:
+				if err := home.roomFor(*id); err != nil {
+					return State{}, err
+				}
+			case !c.outdated(s.Producer) || s.open():
 				return s.init(holder, timeoutMs, fresh)
-			}
-			if err := home.roomFor(*id); err != nil {
-				return State{}, err
 			}
 			producer, err := fresh()
 			return newState(producer, timeoutMs), err
@@ -119,7 +126,7 @@ func (c *Coordinator) Init(ctx context.Context, id *string, holder Producer, tim
 // Enlist makes sure that partitions are in a producer's open transaction, and
 // returns why for those that are not. With add it adds them, and opens the transaction if need be.
 func (c *Coordinator) Enlist(ctx context.Context, id string, p Producer, partitions []Partition, add bool) map[Partition]error {
-	s, err := c.change(ctx, id, known(func(s State) (State, error) {
+	s, err := c.change(ctx, id, c.known(p, func(s State) (State, error) {
 		if add {
 			return s.add(p, partitions, time.Now().UnixMilli())
 		}
@@ -139,17 +146,21 @@ func (c *Coordinator) Enlist(ctx context.Context, id string, p Producer, partiti
 // End commits or aborts, and returns the producer of the next transaction. Unless
 // the markers are slow it waits for them, so that a reader sees the outcome at once.
 func (c *Coordinator) End(ctx context.Context, id string, p Producer, commit, bump bool) (Producer, error) {
-	s, err := c.change(ctx, id, known(func(s State) (State, error) { return s.end(p, commit, bump, c.fresh(ctx)) }))
+	s, err := c.change(ctx, id, c.known(p, func(s State) (State, error) { return s.end(p, commit, bump, c.fresh(ctx)) }))
 	if err != nil {
 		return Producer{none, none}, err
 	}
 	return s.successor(), nil
 }
 
-// known makes a decision that refuses an id which has no state.
-func known(decide func(State) (State, error)) decision {
+func (c *Coordinator) outdated(p Producer) bool { return p.ID >= 0 && p.ID < c.FirstProducerID }
+
+// known makes a producer's decision that refuses an id which has no state.
+func (c *Coordinator) known(p Producer, decide func(State) (State, error)) decision {
 	return func(s *State) (State, error) {
-		if s == nil {
+		if c.outdated(p) {
+			return State{}, kerr.ProducerFenced
+		} else if s == nil {
 			return State{}, kerr.InvalidProducerIDMapping
 		}
 		return decide(*s)
@@ -195,6 +206,22 @@ func (c *Coordinator) List(ctx context.Context, visit func(id string, s State)) 
 		}
 	}
 	return err
+}
+
+// Cleared returns the partitions of the log that this node leads, and in which
+// no producer of an earlier generation has a transaction left to end.
+func (c *Coordinator) Cleared(ctx context.Context) (partitions []int32, _ error) {
+	shards, err := c.ledger.All(ctx)
+	for _, s := range shards {
+		busy := false
+		if err := s.scan(ctx, func(_ string, state State) { busy = busy || state.open() && c.outdated(state.Producer) }); err != nil {
+			return nil, err
+		}
+		if !busy {
+			partitions = append(partitions, s.log.Partition)
+		}
+	}
+	return partitions, err
 }
 
 // AbortBlocker asks for a producer's transaction to be aborted soon, unless it is young.

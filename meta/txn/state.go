@@ -68,6 +68,8 @@ func newState(id int64, timeoutMs int32) State {
 
 func (s State) ending() bool { return s.Phase == prepareCommit || s.Phase == prepareAbort }
 
+func (s State) open() bool { return s.Phase == ongoing || s.ending() }
+
 func (s State) has(p Partition) bool {
 	_, found := slices.BinarySearchFunc(s.Partitions, p, comparePartitions)
 	return found

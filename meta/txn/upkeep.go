@@ -23,7 +23,7 @@ const (
 func (s *shard) Run() {
 	ctx := s.log.Context
 	s.persist("cannot resume the open transactions yet", func() error {
-		return s.forEach(func(state State) bool { return state.Phase == ongoing || state.ending() }, func(string, *entry) error { return nil })
+		return s.forEach(State.open, func(string, *entry) error { return nil })
 	})
 	cleanup := time.NewTicker(s.Config.CleanupInterval)
 	defer cleanup.Stop()
@@ -95,7 +95,9 @@ func (s *shard) forget(e *entry) {
 
 func (s *shard) abortIfOverdue(id string, e *entry, now time.Time) error {
 	reason, age := "it has timed out", now.Sub(time.UnixMilli(e.state.Started))
-	if age <= time.Duration(e.state.TimeoutMs)*time.Millisecond {
+	if s.outdated(e.state.Producer) {
+		reason = "it was open when the cluster was restored"
+	} else if age <= time.Duration(e.state.TimeoutMs)*time.Millisecond {
 		if age < blockerAge || !s.blockers.has(e.state.ID, now) {
 			return nil
 		}
@@ -113,7 +115,7 @@ func (s *shard) abortIfOverdue(id string, e *entry, now time.Time) error {
 
 func (s *shard) expireIDs(now time.Time) error {
 	expired := func(state State) bool {
-		return state.Phase != ongoing && !state.ending() && now.Sub(time.UnixMilli(state.Updated)) >= s.Config.IDExpiry
+		return !state.open() && now.Sub(time.UnixMilli(state.Updated)) >= s.Config.IDExpiry
 	}
 	return s.forEach(expired, func(id string, e *entry) error {
 		if e.state == nil || !expired(*e.state) {
