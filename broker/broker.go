@@ -41,6 +41,7 @@ type Broker struct {
 	// recovered is set once the partitions are open, and ready while clients are served.
 	recovered, ready atomic.Bool
 	evicted          chan error
+	ousted           bool // by what evicted has told
 	blockers         chan int64
 
 	bucket     bucket.Bucket
@@ -69,6 +70,7 @@ func Run(ctx context.Context, cfg *config.Broker, logger *slog.Logger) error {
 	case <-ctx.Done():
 		logger.Info("stopping")
 	case err = <-b.evicted:
+		b.ousted = true
 		if logger.Warn("stopping", "reason", err); errors.Is(err, kerr.BrokerIDNotRegistered) {
 			err = nil // it was decommissioned
 		}
@@ -106,7 +108,7 @@ func (b *Broker) start(ctx context.Context) error {
 	return nil
 }
 
-func (b *Broker) prepare(ctx context.Context) (err error) {
+func (b *Broker) prepare(ctx context.Context) error {
 	if err := b.loadCertificates(); err != nil {
 		return err
 	}
@@ -129,19 +131,17 @@ func (b *Broker) prepare(ctx context.Context) (err error) {
 		}
 		b.onStop(web.Close)
 	}
-	where := b.cfg.Bucket
-	b.bucket, err = bucket.Open(ctx, bucket.Options{
-		URL: where.URL, Endpoint: where.Endpoint, Region: where.Region, Driver: where.Driver,
-		CAFile: where.CAFile, SSE: where.SSE, KMSKey: where.KMSKey, UploadRate: where.UploadRate, DownloadRate: where.DownloadRate,
-	})
-	if err == nil {
-		b.onStop(infallible(func() { bucket.Close(b.bucket) }))
+	if err := b.openBucket(ctx); err != nil {
+		return err
 	}
-	return err
+	return b.checkFirstStart(ctx)
 }
 
 func (b *Broker) openLogs(ctx context.Context) (err error) {
-	b.logs, err = tiering.Open(tiering.Options{Config: b.cfg, FS: vfs.OS{}, Meta: b.meta, Bucket: b.bucket, Logger: b.logger, Abort: b.nameBlocker})
+	b.logs, err = tiering.Open(tiering.Options{
+		Config: b.cfg, FS: vfs.OS{}, Meta: b.meta, Bucket: b.bucket, Logger: b.logger,
+		Abort: b.nameBlocker, Evict: b.evict, SharesDisk: b.bucketSharesDisk(),
+	})
 	if err != nil {
 		return err
 	}
@@ -157,7 +157,9 @@ func (b *Broker) openLogs(ctx context.Context) (err error) {
 		return err
 	}
 	b.recovered.Store(true)
-	b.warnOfLocalBucket()
+	if b.bucketSharesDisk() && !b.cfg.Bucket.ReadOnly {
+		b.logger.Warn("the bucket is a folder on the data disk, so it adds neither capacity nor protection; in production set bucket.url", "bucket", b.cfg.Bucket.URL)
+	}
 	replicas := replica.Start(replica.Options{Config: b.cfg, Meta: b.meta, Logs: b.logs, Peers: b.peers, Process: b.member.Self.Process, Log: b.logger})
 	b.onStop(infallible(replicas.Close))
 	return nil
@@ -177,6 +179,7 @@ func (b *Broker) serve(ctx context.Context) error {
 		Config: b.cfg, Meta: b.meta, Cluster: b.member, Logs: b.logs, Txns: b.txns, Enlist: b.enlist, Groups: b.groups,
 		Doorkeeper: b.doorkeeper, Authorizer: b.authorizer, Logger: b.logger,
 	})
+	b.onStop(infallible(b.shipRest))
 	b.onStop(server.Close)
 	for _, l := range b.cfg.Listeners {
 		server.Serve(l, b.listeners[l.Name], b.encryption[l.Name])
@@ -197,7 +200,7 @@ func infallible(stop func()) func() error {
 	}
 }
 
-// Close hands its partitions to other brokers, answers the requests in progress and leaves all data synced.
+// Close hands its partitions to other brokers, answers the requests in progress and leaves all data synced and in the bucket.
 func (b *Broker) Close() (err error) {
 	b.ready.Store(false)
 	for _, stop := range slices.Backward(b.stops) {

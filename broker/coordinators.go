@@ -21,7 +21,8 @@ func (b *Broker) startCoordinators() error {
 	b.txns = txn.Start(txn.Options{
 		Config: b.cfg.Transactions, MaxIDs: b.cfg.Limits.TransactionalIDs,
 		DB: db, Topic: internalTopic{b, meta.TransactionsTopic}, Log: b.logger,
-		NewProducerID: (&txn.ProducerIDs{Meta: b.meta}).Take, WriteMarkers: b.sendMarkers,
+		FirstProducerID: b.meta.View().Cluster.Floor(),
+		NewProducerID:   (&txn.ProducerIDs{Meta: b.meta}).Take, WriteMarkers: b.sendMarkers,
 	})
 	b.serveTransactions()
 	b.groups = group.Start(group.Options{
@@ -31,6 +32,7 @@ func (b *Broker) startCoordinators() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	var aborting sync.WaitGroup
 	aborting.Go(func() { b.abortBlockers(ctx) })
+	aborting.Go(func() { b.abortLeftovers(ctx) })
 	b.onStop(infallible(func() {
 		cancel()
 		aborting.Wait()

@@ -2,10 +2,8 @@ package broker
 
 import (
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/gofrs/flock"
 
@@ -31,14 +29,13 @@ func (b *Broker) lockFolder() error {
 	return nil
 }
 
-func (b *Broker) warnOfLocalBucket() {
-	where, err := url.Parse(b.cfg.Bucket.URL)
-	if err == nil && where.Scheme == "file" && sameDisk(where.Path, b.cfg.LogDir) {
-		b.logger.Warn("the bucket is a folder on the data disk, so it adds neither capacity nor protection; in production set bucket.url", "folder", where.Path)
+// checkPurpose keeps the folders of replay nodes and of a cluster's nodes apart.
+func (b *Broker) checkPurpose() error {
+	switch c := b.meta.View().Cluster; {
+	case c.Replays != "" && !b.cfg.Bucket.ReadOnly:
+		return fmt.Errorf("%s is a replay node's data folder; set bucket.read.only=true, or log.dirs to another folder", b.cfg.LogDir)
+	case c.Replays == "" && c.ID != "" && b.cfg.Bucket.ReadOnly:
+		return fmt.Errorf("%s belongs to a node of cluster %s; give the replay node an empty log.dirs", b.cfg.LogDir, c.ID)
 	}
-}
-
-func sameDisk(a, b string) bool {
-	var statA, statB syscall.Stat_t
-	return syscall.Stat(a, &statA) == nil && syscall.Stat(b, &statB) == nil && statA.Dev == statB.Dev
+	return nil
 }

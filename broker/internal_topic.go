@@ -12,6 +12,7 @@ import (
 
 	"firn/ingest"
 	"firn/ingest/batch"
+	"firn/meta"
 	"firn/meta/ledger"
 	"firn/meta/txn"
 	"firn/tiering"
@@ -146,6 +147,9 @@ func (l internalLog) append(epoch int32, by *batch.Producer, guard ingest.Guard,
 			}
 		}
 	})
+	if l.name == meta.TransactionsTopic {
+		defer l.logs.TransactionLog.Pass()()
+	}
 	end, err = hot.AppendOwn(b, guard, epoch)
 	for cause, code := range codesOfAppend {
 		if errors.Is(err, cause) {

@@ -13,7 +13,7 @@ import (
 	"firn/meta"
 	"firn/meta/cluster"
 	"firn/meta/controller"
-	"firn/tiering"
+	"firn/tiering/point"
 )
 
 // lingerTime lets clients hear from this node where its partitions have gone,
@@ -44,9 +44,13 @@ func (b *Broker) join(ctx context.Context) (err error) {
 		return err
 	}
 	b.onStop(b.meta.Close)
+	if err := b.checkPurpose(); err != nil {
+		b.peers.Close()
+		return err
+	}
 	b.member = cluster.Start(cluster.Options{
 		Config: b.cfg, Meta: b.meta, Peers: b.peers, Self: self, Log: b.logger, LogEnd: b.logEnd, Evict: b.evict,
-		BucketInUse: func(ctx context.Context) (bool, error) { return tiering.InUse(ctx, b.bucket) },
+		BucketInUse: func(ctx context.Context) (bool, error) { return point.InUse(ctx, b.bucket) },
 		SetIsolated: func(isolated bool) { b.logs.SetIsolated(isolated) },
 	})
 	b.onStop(infallible(func() {

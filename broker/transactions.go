@@ -54,6 +54,7 @@ func (b *Broker) serveTransactions() {
 		}
 		return answers, nil
 	})
+	callCleared.Handle(b.peers, func(ctx context.Context, _ struct{}) ([]int32, error) { return b.txns.Cleared(ctx) })
 	callAbort.Handle(b.peers, func(_ context.Context, producer int64) (struct{}, error) {
 		b.txns.AbortBlocker(producer)
 		return struct{}{}, nil

@@ -3,7 +3,6 @@ package tiering
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	"firn/internal/envelope"
 	"firn/meta"
 	"firn/tiering/bucket"
+	"firn/tiering/keys"
+	"firn/tiering/point"
 )
 
 const (
@@ -19,20 +20,9 @@ const (
 	startPatience = 3 * time.Second
 	// requestTimeout bounds a small request to the bucket.
 	requestTimeout = 30 * time.Second
-
-	claimFormat  = "firn-bucket"
-	claimVersion = 1
 )
 
 var errWrongBucket = errors.New("wrong bucket")
-
-// claimFile marks a prefix as one cluster's. Its version is that of the whole key layout.
-type claimFile struct {
-	Format     string `json:"format"`
-	Version    int    `json:"version"`
-	Cluster    string `json:"cluster_id"`
-	Generation int64  `json:"generation"`
-}
 
 func (s *Store) wrongBucket(format string, args ...any) error {
 	return fmt.Errorf("%w: %s %s", errWrongBucket, s.Config.Bucket.URL, fmt.Sprintf(format, args...))
@@ -80,17 +70,12 @@ func (p *publisher) claim(ctx context.Context) error {
 
 func (s *Store) noteClaim() { s.claiming.Do(func() { close(s.claimed) }) }
 
-// InUse reports whether some cluster has claimed a bucket.
-func InUse(ctx context.Context, b bucket.Bucket) (bool, error) {
-	for _, err := range b.List(ctx, claimsPrefix) {
-		return err == nil, err
-	}
-	return false, nil
-}
-
 // CheckBucket refuses the bucket of a node that is not the controller, if it is
 // not the one that the controller has claimed. It passes a bucket that is down.
 func (s *Store) CheckBucket(ctx context.Context) error {
+	if s.Config.Bucket.ReadOnly {
+		return s.chooseSource(ctx)
+	}
 	if _, leading := s.Meta.Quorum().Term(); leading || s.Meta.View().Published.Index == 0 {
 		return nil
 	}
@@ -155,15 +140,15 @@ func (s *Store) checkClaim(ctx context.Context) error {
 }
 
 func (s *Store) readClaims(ctx context.Context, self meta.Cluster) (ours bool, err error) {
-	for object, err := range s.Bucket.List(ctx, claimsPrefix) {
-		switch c, ok := parseClaimKey(object.Key); {
+	for object, err := range s.Bucket.List(ctx, keys.Claims) {
+		switch c, ok := keys.ParseClaim(object.Key); {
 		case err != nil:
 			return false, err
 		case !ok:
 		case c.ID != self.ID:
 			return false, s.wrongBucket("belongs to cluster %s, and this data folder to cluster %s; give each cluster a bucket.url of its own", c.ID, self.ID)
 		case c.Generation > self.Generation:
-			return false, s.wrongBucket("has passed to generation %d of this cluster, and this data folder is of generation %d", c.Generation, self.Generation)
+			return false, s.superseded(c.Generation)
 		default:
 			ours = ours || c.Generation == self.Generation
 		}
@@ -172,18 +157,30 @@ func (s *Store) readClaims(ctx context.Context, self meta.Cluster) (ours bool, e
 }
 
 func (s *Store) checkVersion(ctx context.Context, self meta.Cluster) error {
-	data, err := bucket.ReadAll(ctx, s.Bucket, claimKey(self), 0, -1)
-	if err != nil {
-		return err
+	_, err := point.ReadClaim(ctx, s.Bucket, self)
+	if errors.Is(err, point.ErrDamaged) || errors.Is(err, envelope.ErrTooNew) {
+		return s.wrongBucket("cannot be used: %v", err)
 	}
-	var claim claimFile
-	if err := json.Unmarshal(data, &claim); err != nil || claim.Format != claimFormat {
-		return s.wrongBucket("has a damaged %s", claimKey(self))
+	return err
+}
+
+// watchClaim ends this process once a restore or a recovery has taken its place.
+// What it acknowledged from then on would never reach the bucket.
+func (s *Store) watchClaim(ctx context.Context) {
+	next := s.Meta.View().Cluster
+	next.Generation++
+	for sleep(ctx, cmp.Or(s.Config.Bucket.PointInterval(), requestTimeout)) {
+		look, cancel := context.WithTimeout(ctx, requestTimeout)
+		_, err := bucket.ReadAll(look, s.Bucket, keys.Claim(next), 0, -1)
+		if cancel(); err == nil {
+			s.Evict(s.superseded(next.Generation))
+			return
+		}
 	}
-	if claim.Version > claimVersion {
-		return s.wrongBucket("has format version %d: %v", claim.Version, envelope.ErrTooNew)
-	}
-	return nil
+}
+
+func (s *Store) superseded(by int64) error {
+	return s.wrongBucket("has passed to generation %d of this cluster, and this data folder is of generation %d", by, s.Meta.View().Cluster.Generation)
 }
 
 // takeBucket needs no conditional write: the claim's key names the cluster, so
@@ -194,7 +191,7 @@ func (s *Store) takeBucket(ctx context.Context, v *meta.View) error {
 			return s.wrongBucket("does not hold the segments that this cluster has uploaded; set bucket.url as before, or first copy every object from there")
 		}
 	}
-	for _, prefix := range []string{metadataPrefix, segmentsPrefix} {
+	for _, prefix := range []string{keys.Published, keys.Segments, keys.Points, keys.Tails} {
 		for object, err := range s.Bucket.List(ctx, prefix) {
 			if err != nil {
 				return err
@@ -202,15 +199,12 @@ func (s *Store) takeBucket(ctx context.Context, v *meta.View) error {
 			return s.wrongBucket("holds objects that are not this cluster's, such as %s; choose an unused prefix", object.Key)
 		}
 	}
-	data, err := json.Marshal(claimFile{claimFormat, claimVersion, v.Cluster.ID, v.Cluster.Generation})
-	if err == nil {
-		err = s.Bucket.Put(ctx, claimKey(v.Cluster), bucket.Bytes(data))
-	}
+	err := point.Claim{Cluster: v.Cluster.ID, Generation: v.Cluster.Generation}.Write(ctx, s.Bucket)
 	if err != nil {
 		return err
 	}
 	if _, err = s.readClaims(ctx, v.Cluster); errors.Is(err, errWrongBucket) {
-		return errors.Join(err, s.Bucket.Delete(ctx, claimKey(v.Cluster)))
+		return errors.Join(err, s.Bucket.Delete(ctx, keys.Claim(v.Cluster)))
 	}
 	return err
 }
@@ -220,16 +214,16 @@ func (s *Store) takeBucket(ctx context.Context, v *meta.View) error {
 func (p *publisher) checkHistory(ctx context.Context, v *meta.View) error {
 	var newest meta.Position
 	hasSnapshot, deltas := false, 0
-	for object, err := range p.Bucket.List(ctx, generationPrefix(metadataPrefix, v.Cluster)) {
+	for object, err := range p.Bucket.List(ctx, keys.In(keys.Published, v.Cluster.Generation)) {
 		if err != nil {
 			return err
 		}
-		at, ok := parseMetadataKey(object.Key)
+		at, ok := keys.ParseMetadata(object.Key)
 		if !ok {
 			continue
 		}
 		newest = at
-		if at.Index == v.Published.Snapshot && object.Key == metadataKey(v.Cluster, at, true) {
+		if at.Index == v.Published.Snapshot && object.Key == keys.Metadata(v.Cluster.Generation, at, true) {
 			hasSnapshot = true
 		} else if at.Index > v.Published.Snapshot && at.Index <= v.Published.Index {
 			deltas++

@@ -110,7 +110,7 @@ func (r *rewriter) situation(s status, local []segment.Info) (cleaner.Situation,
 	situation := cleaner.Situation{Topic: s.Topic, Limits: r.store.Cleaner, Progress: s.Compaction, Now: s.now}
 	end := s.Start
 	if r.follows {
-		situation.Progress, end = r.cleaning.own, s.uploadedEnd()
+		situation.Progress, end = r.cleaning.own, s.Covered()
 		if s.TieredEnd > s.Start {
 			situation.DeleteRetentionMs = math.MaxInt64 / 2 // older values may be in the bucket, which is the leader's
 		}

@@ -3,9 +3,11 @@ package tiering
 import (
 	"context"
 	"sync"
+
+	"firn/tiering/cut"
 )
 
-// control publishes and sweeps whenever this node is the controller. A deposed
+// control publishes, keeps restore points and sweeps whenever this node is the controller. A deposed
 // one that has yet to notice does no harm: it publishes only committed metadata,
 // and deletes only what can never come into use.
 func (s *Store) control(ctx context.Context, first *publisher) {
@@ -21,8 +23,15 @@ func (s *Store) control(ctx context.Context, first *publisher) {
 		during, end := context.WithCancel(ctx)
 		var workers sync.WaitGroup
 		workers.Go(func() {
-			if p.awaitClaim(during) {
-				workers.Go(func() { (&sweeper{Store: s}).run(during) })
+			// A point must not pin a publication that the bucket has lost.
+			if p.awaitClaim(during) && (!p.needSnapshot || p.persist(during)) {
+				keeper := cut.NewKeeper(cut.Options{
+					Config: s.Config.Bucket, Meta: s.Meta, Bucket: s.Bucket, CheckClaim: s.checkClaim, Warn: s.warn.of,
+					Cramped: func() bool { return s.cramped(0) },
+				}, term)
+				s.keeper.Store(keeper)
+				workers.Go(func() { keeper.Run(during) })
+				workers.Go(func() { (&sweeper{Store: s, pins: keeper.Pins}).run(during) })
 				p.run(during)
 			}
 		})

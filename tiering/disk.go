@@ -89,6 +89,15 @@ func (s *Store) measureDisk() budget {
 	return b
 }
 
+// cramped reports whether more bytes in the bucket would leave the disk short.
+func (s *Store) cramped(bytes int64) bool {
+	if !s.SharesDisk {
+		return false
+	}
+	space, err := s.FS.Space(s.Config.LogDir)
+	return err == nil && s.disk.budget(space.Free-bytes, s.cache.Stats().Bytes).seal > 0
+}
+
 // onDisk is a local segment that could make room.
 type onDisk struct {
 	segment.Info

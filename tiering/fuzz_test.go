@@ -18,6 +18,8 @@ import (
 	"firn/internal/vfs"
 	"firn/meta"
 	"firn/tiering/bucket"
+	"firn/tiering/keys"
+	"firn/tiering/point"
 )
 
 // FuzzBucketIndex proves that an index is either reported as damaged, or divides
@@ -94,11 +96,11 @@ func FuzzBucketKeysAndClaim(f *testing.F) {
 	label.Topic, label.Partition = uuid.UUID{1}, 3
 	view := &meta.View{}
 	view.Cluster, view.Index = self, 9
-	object := newObjectName(view, label, 100)
+	object := keys.NewSegment(view, label, 100)
 	for _, key := range []string{
-		claimKey(self), object + extLog, object + extIndex,
-		strings.Replace(object, "/3/", "/4294967299/", 1) + extLog,
-		metadataKey(self, meta.Position{Index: 9, Term: 2}, true), metadataKey(self, meta.Position{Index: 9, Term: 2}, false),
+		keys.Claim(self), object + keys.ExtLog, object + keys.ExtIndex,
+		strings.Replace(object, "/3/", "/4294967299/", 1) + keys.ExtLog,
+		keys.Metadata(self.Generation, meta.Position{Index: 9, Term: 2}, true), keys.Metadata(self.Generation, meta.Position{Index: 9, Term: 2}, false),
 	} {
 		f.Add(key, []byte(`{"format":"firn-bucket","version":1,"cluster_id":"q1Sh-9_ISia_zwGINzRvyQ","generation":1}`))
 	}
@@ -106,36 +108,36 @@ func FuzzBucketKeysAndClaim(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, key string, claim []byte) {
 		folders := strings.Split(key, "/")
-		if c, ok := parseClaimKey(key); ok {
-			require.Equal(t, key, claimKey(c))
+		if c, ok := keys.ParseClaim(key); ok {
+			require.Equal(t, key, keys.Claim(c))
 		}
-		if at, ok := parseMetadataKey(key); ok {
-			require.Equal(t, metadataPrefix, folders[0]+"/")
+		if at, ok := keys.ParseMetadata(key); ok {
+			require.Equal(t, keys.Published, folders[0]+"/")
 			index, rest, _ := strings.Cut(folders[2], "-")
 			term, _, _ := strings.Cut(rest, ".")
 			requireNumber(t, index, int64(at.Index))
 			requireNumber(t, term, int64(at.Term))
 		}
-		if o, ok := parseSegmentKey(key); ok {
-			require.Equal(t, segmentsPrefix, folders[0]+"/")
-			require.Contains(t, []string{o.name + extLog, o.name + extIndex}, key)
-			require.Equal(t, folders[3], o.id.Topic.String())
-			requireNumber(t, folders[4], int64(o.id.Partition))
-			requireNumber(t, strings.Split(folders[5], "-")[1], int64(o.began))
-			requireNumber(t, folders[6][:20], o.base)
+		if o, ok := keys.ParseSegment(key); ok {
+			require.Equal(t, keys.Segments, folders[0]+"/")
+			require.Contains(t, []string{o.Name + keys.ExtLog, o.Name + keys.ExtIndex}, key)
+			require.Equal(t, folders[3], o.ID.Topic.String())
+			requireNumber(t, folders[4], int64(o.ID.Partition))
+			requireNumber(t, strings.Split(folders[5], "-")[1], int64(o.Began))
+			requireNumber(t, folders[6][:20], o.Base)
 		}
 
 		b, err := bucket.NewFolder(vfs.NewMem(), "/bucket")
 		require.NoError(t, err)
-		require.NoError(t, b.Put(t.Context(), claimKey(self), bucket.Bytes(claim)))
+		require.NoError(t, b.Put(t.Context(), keys.Claim(self), bucket.Bytes(claim)))
 		s := &Store{Options: Options{Config: &config.Broker{}, Bucket: b}}
 		if err := s.checkVersion(t.Context(), self); err != nil {
 			require.ErrorIs(t, err, errWrongBucket)
 			return
 		}
-		var passed claimFile
+		var passed point.Claim
 		require.NoError(t, json.Unmarshal(claim, &passed))
-		require.True(t, passed.Format == claimFormat && passed.Version <= claimVersion)
+		require.True(t, passed.Format == "firn-bucket" && passed.Version <= 1)
 	})
 }
 

@@ -22,14 +22,18 @@ var (
 	ErrOutOfRange = errors.New("offset out of range")
 	// ErrCold means that the bucket or the cache cannot deliver just now.
 	ErrCold = errors.New("cannot read from the bucket")
+	// ErrNotYet means that a replay node has not come as far as an offset.
+	ErrNotYet = fmt.Errorf("%w: the offset is not there yet", ErrCold)
 
-	errBehind = fmt.Errorf("%w: the local log ends before the bucket's, and waits for the bucket to go on from there", ErrCold)
+	errRefilling = fmt.Errorf("%w: the local log is taking its newest records from there", ErrCold)
+	errBehind    = fmt.Errorf("%w: the local log ends before the bucket's, and waits for the bucket to go on from there", ErrCold)
 )
 
 // Log is one partition across all tiers.
 type Log struct {
 	store   *Store
 	label   ingest.Label
+	mirrors bool // a partition of the cluster that this node replays
 	replica atomic.Pointer[replica]
 
 	reshaping sync.Mutex

@@ -65,7 +65,7 @@ func (l *Log) status() (status, *ingest.Partition, error) {
 	s := status{Topic: hot.Config(), now: time.Now().UnixMilli()}
 	s.highWatermark, s.stable = hot.Stable()
 	_, s.leading = hot.Term()
-	s.leading = s.leading && !errors.Is(hot.CanCommit(), ingest.ErrNotLeader) // cut off, it would only wait for the metadata
+	s.leading = s.leading && !l.mirrors && !errors.Is(hot.CanCommit(), ingest.ErrNotLeader) // cut off, it would only wait for the metadata
 	for _, segment := range hot.Segments() {
 		s.local = append(s.local, segment.Info())
 	}

@@ -23,8 +23,8 @@ func (l *Log) assume(p meta.Partition, cfg config.Topic) (mustOpen bool) {
 	switch {
 	case r == nil:
 		return true
-	case p.LeaderEpoch != before.LeaderEpoch:
-		return r.err == nil || errors.Is(r.err, errBehind)
+	case p.LeaderEpoch != before.LeaderEpoch || p.Refill != before.Refill:
+		return r.err == nil || errors.Is(r.err, errBehind) || errors.Is(r.err, errRefilling)
 	case r.err == nil && changed:
 		l.giveRole(r.Partition)
 	}
@@ -36,12 +36,15 @@ func (l *Log) giveRole(hot *ingest.Partition) {
 	if p.Leader != self {
 		hot.Follow(p.LeaderEpoch, l.config)
 		return
+	} else if l.mirrors {
+		hot.Mirror(p.LeaderEpoch, l.config)
+		return
 	}
 	others := func(ids []int32) []int32 {
 		return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return id == self })
 	}
 	hot.LeadTeam(p.LeaderEpoch, l.config, ingest.Team{
-		Followers: others(p.Replicas), InSync: others(p.ISR), Committed: max(p.Start, p.TieredEnd),
+		Followers: others(p.Replicas), InSync: others(p.ISR), Committed: p.Covered(),
 		// A setting that was just raised holds before the controller has recorded it.
 		Quorum: max(p.Quorum(), min(l.config.MinInSync, p.Factor())),
 	})
@@ -55,11 +58,16 @@ func (l *Log) open() {
 	hot, err := l.store.hot.Open(l.label)
 	if err == nil && p.Leader == l.store.Config.NodeID {
 		switch {
+		case p.Refill, l.mirrors && hot.End() < p.Covered():
+			hot.Follow(p.LeaderEpoch, l.config)
+			l.replica.Store(&replica{err: errRefilling})
+			return
+		case l.mirrors:
 		case p.TieredEnd > p.Start && (lacksUploads(hot, p) || len(openBefore(hot, p.TieredEnd)) > 0):
 			hot.Follow(p.LeaderEpoch, l.config)
 			l.replica.Store(&replica{err: errBehind})
 			return
-		case hot.End() < max(p.Start, p.TieredEnd):
+		case hot.End() < p.Covered():
 			hot, err = l.skipTo(p.Start, hot.State())
 		}
 	}

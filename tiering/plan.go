@@ -27,9 +27,6 @@ type status struct {
 func (s status) active() segment.Info   { return s.local[len(s.local)-1] }
 func (s status) sealed() []segment.Info { return s.local[:len(s.local)-1] }
 
-// uploadedEnd is where the records start that are neither in the bucket nor deleted.
-func (s status) uploadedEnd() int64 { return max(s.TieredEnd, s.Start) }
-
 // shouldRoll reports whether the active segment is to be sealed before it is full.
 func (s status) shouldRoll() bool {
 	a := s.active()
@@ -42,7 +39,7 @@ func (s status) shouldRoll() bool {
 // stable ones that are not in the bucket and not on their way there.
 func (s status) compactedLocally() (local []segment.Info) {
 	for _, info := range s.sealed() {
-		if !s.Tiered && info.End > s.uploadedEnd() && info.End <= s.stable {
+		if !s.Tiered && info.End > s.Covered() && info.End <= s.stable {
 			local = append(local, info)
 		}
 	}
@@ -53,7 +50,7 @@ func (s status) compactedLocally() (local []segment.Info) {
 // stable, so that its index can say which of its transactions were aborted.
 func (s status) nextUpload() (segment.Info, bool) {
 	for _, info := range s.sealed() {
-		if info.End > s.uploadedEnd() {
+		if info.End > s.Covered() {
 			return info, s.leading && s.Tiered && info.End <= s.stable
 		}
 	}
@@ -69,7 +66,7 @@ func (s status) retainFrom(catalog iter.Seq2[meta.Segment, error]) (start int64,
 	}
 	total := s.TieredBytes
 	for _, info := range s.local {
-		if info.End > s.uploadedEnd() {
+		if info.End > s.Covered() {
 			total += info.Size
 		}
 	}

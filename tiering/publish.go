@@ -10,6 +10,7 @@ import (
 
 	"firn/meta"
 	"firn/tiering/bucket"
+	"firn/tiering/keys"
 )
 
 const (
@@ -47,8 +48,8 @@ func (p *publisher) awaitClaim(ctx context.Context) bool {
 func (p *publisher) run(ctx context.Context) {
 	for {
 		v, outdated := p.Meta.Watch()
-		if v.Index > v.Published.Index || p.needSnapshot {
-			if !p.retry(ctx, "cannot publish the metadata, so local segments are not released", p.publish) || !sleep(ctx, publishPause) {
+		if v.Index > v.Published.Index {
+			if !p.persist(ctx) || !sleep(ctx, publishPause) {
 				return
 			}
 			continue
@@ -59,6 +60,11 @@ func (p *publisher) run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// persist publishes once, and reports false if ctx ended first.
+func (p *publisher) persist(ctx context.Context) bool {
+	return p.retry(ctx, "cannot publish the metadata, so local segments are not released", p.publish)
 }
 
 func (p *publisher) publish(ctx context.Context) (err error) {
@@ -83,7 +89,7 @@ func (p *publisher) publish(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := p.Bucket.Put(ctx, metadataKey(v.Cluster, header.Position, snapshot), bucket.Body{ReaderAt: spool, Size: size}); err != nil {
+	if err := p.Bucket.Put(ctx, keys.Metadata(v.Cluster.Generation, header.Position, snapshot), bucket.Body{ReaderAt: spool, Size: size}); err != nil {
 		return err
 	}
 

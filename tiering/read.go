@@ -14,6 +14,7 @@ import (
 	"firn/ingest/segment"
 	"firn/internal/vfs"
 	"firn/meta"
+	"firn/tiering/keys"
 )
 
 // Slice is the answer to one partition of a fetch.
@@ -39,6 +40,8 @@ func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
 	}
 	slice := Slice{Bounds: bounds}
 	switch want.Until = bounds.Visible(want.Committed); {
+	case l.mirrors && want.From > bounds.End && want.From >= bounds.Start:
+		return slice, ErrNotYet
 	case want.From < bounds.Start || want.From > bounds.End:
 		return slice, ErrOutOfRange
 	case want.From >= want.Until:
@@ -150,11 +153,11 @@ func (l *Log) chunksFrom(ctx context.Context, hot *ingest.Partition, offset int6
 
 func dataChunk(s meta.Segment, x *index, n int) cache.Chunk {
 	w := x.window(n)
-	return cache.Chunk{Object: s.Object + extLog, Offset: w.pos, Size: w.size, CRC: x.chunks[n].CRC}
+	return cache.Chunk{Object: s.Object + keys.ExtLog, Offset: w.pos, Size: w.size, CRC: x.chunks[n].CRC}
 }
 
 func indexChunk(s meta.Segment) cache.Chunk {
-	return cache.Chunk{Object: s.Object + extIndex, Size: s.IndexSize, CRC: s.IndexCRC}
+	return cache.Chunk{Object: s.Object + keys.ExtIndex, Size: s.IndexSize, CRC: s.IndexCRC}
 }
 
 // pollIndex returns a segment's index, or cache.ErrPending.

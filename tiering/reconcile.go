@@ -73,6 +73,11 @@ func (s *Store) All() []*Log {
 func (s *Store) settings(v *meta.View, t *meta.Topic) config.Topic {
 	cfg := s.Config.Topic(s.Dynamic(v), t.Configs, 1) // a MinInSync that is not set is then no bound
 	cfg.Internal = meta.Internal(t.Name)
+	if v.Cluster.Mirrors(t) {
+		cfg.Tiered, cfg.Compact, cfg.SyncBeforeAck = true, false, false // local files only repeat the bucket
+	} else if s.Config.Bucket.ReadOnly {
+		cfg.Tiered = false
+	}
 	return cfg
 }
 
@@ -122,7 +127,7 @@ func (s *Store) reconcile(thorough bool) {
 			continue
 		}
 		cfg := s.settings(v, t)
-		if !cfg.SyncBeforeAck && slices.ContainsFunc(t.Partitions, s.holds) {
+		if !cfg.SyncBeforeAck && !v.Cluster.Mirrors(t) && slices.ContainsFunc(t.Partitions, s.holds) {
 			cfg.SyncBeforeAck = !s.markUnsynced(t)
 		}
 		for i, p := range t.Partitions {
@@ -132,7 +137,7 @@ func (s *Store) reconcile(thorough bool) {
 			id := ingest.ID{Topic: t.ID, Partition: int32(i)}
 			l := s.logs[id] // only this function changes the map
 			if l == nil {
-				l = &Log{store: s, label: ingest.Label{ID: id, TopicName: t.Name, Cluster: v.Cluster.ID, Created: v.Index}}
+				l = &Log{store: s, mirrors: v.Cluster.Mirrors(t), label: ingest.Label{ID: id, TopicName: t.Name, Cluster: v.Cluster.ID, Created: v.Index}}
 				added[id] = l
 			}
 			if l.assume(p, cfg) || thorough && mayHeal(l.replica.Load().err) {

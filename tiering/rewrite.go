@@ -82,7 +82,7 @@ func (r *rewriter) Read(ctx context.Context, p cleaner.Piece, from int64, visit 
 	}
 	// The chunks pass the cache by, so that they take nothing from consumers.
 	for n := x.chunkAt(from); n < len(x.chunks); n++ {
-		data, err := r.store.download(ctx, entry, x, n)
+		data, err := download(ctx, r.store.Bucket, dataChunk(entry, x, n))
 		if err != nil {
 			return err
 		}
@@ -91,20 +91,6 @@ func (r *rewriter) Read(ctx context.Context, p cleaner.Piece, from int64, visit 
 		}
 	}
 	return nil
-}
-
-func (s *Store) download(ctx context.Context, entry meta.Segment, x *index, n int) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.Config.Bucket.UploadTimeout)
-	defer cancel()
-	c := dataChunk(entry, x, n)
-	data, err := bucket.ReadAll(ctx, s.Bucket, c.Object, c.Offset, c.Size)
-	if err == nil && batch.Checksum(0, data) != c.CRC {
-		err = batch.ErrCorrupt
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading %s at byte %d: %w", c.Object, c.Offset, err)
-	}
-	return data, nil
 }
 
 // readLocal checks the offsets too, since a wrong one would become permanent.

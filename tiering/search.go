@@ -10,6 +10,7 @@ import (
 	"firn/ingest/segment"
 	"firn/meta"
 	"firn/tiering/bucket"
+	"firn/tiering/keys"
 )
 
 // FindTime returns the first visible record whose timestamp is at least time, or nil.
@@ -129,7 +130,7 @@ func (s *Store) searchObject(ctx context.Context, segment meta.Segment, from, ti
 		pos, _ := index.bound(n)
 		end, _ := index.bound(n + 1)
 		var found *batch.Stamp
-		data, err := bucket.ReadAll(ctx, s.Bucket, segment.Object+extLog, pos, end-pos)
+		data, err := bucket.ReadAll(ctx, s.Bucket, segment.Object+keys.ExtLog, pos, end-pos)
 		if err == nil {
 			found, err = s.hot.Decoder().FindTime(batch.NewScanner(bytes.NewReader(data), 0, end-pos, batch.Stream), from, time)
 		}

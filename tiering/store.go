@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -28,6 +29,8 @@ import (
 	"firn/meta"
 	"firn/tiering/bucket"
 	"firn/tiering/cleaner"
+	"firn/tiering/cut"
+	"firn/tiering/point"
 )
 
 const (
@@ -56,6 +59,10 @@ type Options struct {
 	// Abort is told of a producer whose open transaction keeps a short disk from
 	// emptying. It may be nil, and must not block.
 	Abort func(producer int64)
+	// Evict is told when a later generation has taken the bucket over. It may be nil.
+	Evict func(error)
+	// SharesDisk says that the bucket is a folder on the data disk.
+	SharesDisk bool
 }
 
 // Store holds this node's partitions.
@@ -85,6 +92,11 @@ type Store struct {
 	due      chan struct{} // asks for a round of maintenance
 	uploads  chan *Log
 
+	// TransactionLog holds back appends to that topic while a cut is taken.
+	TransactionLog cut.Gate
+	keeper         atomic.Pointer[cut.Keeper] // of this node's latest term as the controller
+	shipping       chan struct{}              // held during a shipment
+
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
@@ -101,6 +113,7 @@ func Open(o Options) (*Store, error) {
 		lookups: make(chan struct{}, parallelLookups), logs: map[ingest.ID]*Log{}, synced: meta.NewView(),
 		claimed: make(chan struct{}), due: make(chan struct{}, 1), uploads: make(chan *Log, uploadQueue),
 		unsynced: map[uuid.UUID]bool{}, reshapes: make(chan struct{}, parallelOpens), stop: func() {},
+		shipping: make(chan struct{}, 1),
 		indexes: otter.Must(&otter.Options[string, *index]{
 			MaximumWeight: indexMemoryBytes,
 			Weigher: func(_ string, x *index) uint32 {
@@ -134,27 +147,46 @@ func Open(o Options) (*Store, error) {
 // Start opens the partitions and starts the background work, once this node is
 // registered. It fails if the bucket is the wrong one, but not if it is down.
 func (s *Store) Start(ctx context.Context) error {
-	publisher := &publisher{Store: s}
-	if err := publisher.claimAtStart(ctx); err != nil {
-		return err
+	publisher, mirror := &publisher{Store: s}, &mirror{Store: s, metadata: point.Metadata{Bucket: s.Bucket}}
+	if !s.Config.Bucket.ReadOnly {
+		if err := publisher.claimAtStart(ctx); err != nil {
+			return err
+		}
 	}
 	s.started = true
 	s.dropMarks()
 	s.reconcile(true)
 	s.measureDisk()
 
-	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.workers.Go(func() { s.follow(ctx) })
-	s.workers.Go(func() { s.guardDisk(ctx) })
-	s.workers.Go(func() { s.maintain(ctx) })
-	s.workers.Go(func() { s.runCompaction(ctx) })
-	s.workers.Go(func() { s.control(ctx, publisher) })
-	s.workers.Go(func() { s.findClaim(ctx) })
-	for range parallelUploads {
-		s.withBucket(ctx, s.runUploads)
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	start := func(jobs ...func(context.Context)) {
+		for _, job := range jobs {
+			s.workers.Go(func() { job(running) })
+		}
 	}
+	start(s.follow, s.guardDisk, s.maintain, s.runCompaction, s.runRefills)
+	if s.Config.Bucket.ReadOnly {
+		err := mirror.begin(ctx)
+		if err == nil {
+			start(mirror.run)
+		}
+		return err
+	}
+	cut.Node{Ready: s.reflect, Note: s.note, Ship: s.ship, Gate: &s.TransactionLog, Keeper: s.keeper.Load}.Serve(s.Meta)
+	start(func(ctx context.Context) { s.control(ctx, publisher) }, s.findClaim)
+	if s.Evict != nil {
+		start(s.watchClaim)
+	}
+	for range parallelUploads {
+		s.withBucket(running, s.runUploads)
+	}
+	s.awaitRefills(ctx)
 	return nil
 }
+
+// Flush returns once a complete restore point has all that the cluster had committed before the call.
+func (s *Store) Flush(ctx context.Context) error { return cut.Flush(ctx, s.Meta) }
 
 // withBucket starts a worker that runs once the bucket is claimed.
 func (s *Store) withBucket(ctx context.Context, work func(context.Context)) {

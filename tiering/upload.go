@@ -12,6 +12,7 @@ import (
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering/bucket"
+	"firn/tiering/keys"
 )
 
 var errPut = errors.New("writing to the bucket")
@@ -70,8 +71,8 @@ func (l *Log) upload(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	if next.Base > s.uploadedEnd() {
-		return l.missing(s.uploadedEnd())
+	if next.Base > s.Covered() {
+		return l.missing(s.Covered())
 	}
 	leader := l.leader(hot)
 	view, err := hot.Find(next.Base)
@@ -111,10 +112,10 @@ func (l *Log) put(ctx context.Context, began *meta.View, body bucket.Body, x *in
 	}
 	entry := meta.Segment{
 		Base: x.Base, End: x.End, Size: x.Size, MaxTime: x.MaxTime,
-		Object: newObjectName(began, l.label, x.Base), IndexSize: int64(len(encoded)), IndexCRC: batch.Checksum(0, encoded),
+		Object: keys.NewSegment(began, l.label, x.Base), IndexSize: int64(len(encoded)), IndexCRC: batch.Checksum(0, encoded),
 	}
-	if err = l.store.Bucket.Put(ctx, entry.Object+extLog, body); err == nil {
-		err = l.store.Bucket.Put(ctx, entry.Object+extIndex, bucket.Bytes(encoded))
+	if err = l.store.Bucket.Put(ctx, entry.Object+keys.ExtLog, body); err == nil {
+		err = l.store.Bucket.Put(ctx, entry.Object+keys.ExtIndex, bucket.Bytes(encoded))
 	}
 	if err != nil {
 		return entry, fmt.Errorf("%w: %w", errPut, err)

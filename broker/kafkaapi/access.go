@@ -41,10 +41,14 @@ func (c *call) onCluster(op kmsg.ACLOperation) error {
 }
 
 func (c *call) authorize(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string, refusal *kerr.Error) error {
-	if c.Authorizer.Allows(c.who, op, auth.Resource{Type: kind, Name: name}) {
-		return nil
+	if !c.Authorizer.Allows(c.who, op, auth.Resource{Type: kind, Name: name}) {
+		return refusal
 	}
-	return refusal
+	reads := op == opRead || op == opDescribe || op == opDescribeConfigs
+	if c.Config.Bucket.ReadOnly && !reads && kind != kmsg.ACLResourceTypeGroup {
+		return refuse(refusal, "This is a replay node, on which only groups can be changed; send the request to the cluster itself.")
+	}
+	return nil
 }
 
 // onTopicOrCluster is for creating and deleting, which the cluster's ACL allows for every topic.

@@ -43,12 +43,21 @@ func (c *call) alterAll(alterations []alteration, validateOnly bool) (replies []
 		if err = cmp.Or(c.onResource(opAlterConfigs, a.resource), err); twice[a.resource] {
 			err = refuse(kerr.InvalidRequest, "The request names this resource twice.")
 		}
-		if err == nil {
+		switch {
+		case err != nil:
+		case !a.isFlush():
 			err = c.decide(ctx, validateOnly, a.decide)
+		case !validateOnly:
+			err = c.Logs.Flush(ctx)
 		}
 		replies = append(replies, kmsg.AlterConfigsResponseResource{ResourceType: a.kind, ResourceName: a.name, ErrorCode: c.code(err), ErrorMessage: message(err)})
 	}
 	return replies
+}
+
+// isFlush reports whether the alteration stands for a flush, which the protocol has no request for.
+func (a alteration) isFlush() bool {
+	return a.resource == resource{kmsg.ConfigResourceTypeBroker, ""} && !a.replace && len(a.edits) == 1 && a.edits[0].Name == config.FlushCommand
 }
 
 func (c *call) isBroker(name string) bool {

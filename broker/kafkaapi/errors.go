@@ -22,6 +22,7 @@ var codes = []struct {
 }{
 	{ingest.ErrStorage, kerr.KafkaStorageError},
 	{ingest.ErrNoRoom, kerr.KafkaStorageError},
+	{tiering.ErrNotYet, kerr.OffsetNotAvailable},
 	{tiering.ErrCold, kerr.KafkaStorageError},
 	{meta.ErrUnavailable, kerr.RequestTimedOut},
 	{context.DeadlineExceeded, kerr.RequestTimedOut},

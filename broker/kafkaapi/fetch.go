@@ -140,6 +140,9 @@ func (f *fetch) readPartition(p *fetchPartition, want batch.Want) (r fetched) {
 			return r
 		}
 		switch epoch, end := hot.Epochs().End(p.LastFetchedEpoch, r.Start, r.End); {
+		case f.Config.Bucket.ReadOnly && p.FetchOffset > r.End && (end < 0 || end == r.End):
+			r.err = tiering.ErrNotYet // the consumer has come from the cluster itself
+			return r
 		case end < 0 || p.FetchOffset < r.Start:
 			r.err = tiering.ErrOutOfRange
 			return r

@@ -49,6 +49,9 @@ func (c *call) coordinatorsTopic(kind int8) (*meta.Topic, error) {
 	case coordinatorOfGroup:
 		return c.internalTopic(meta.OffsetsTopic)
 	case coordinatorOfTransaction:
+		if c.Config.Bucket.ReadOnly {
+			return nil, refuse(kerr.TransactionalIDAuthorizationFailed, "This is a replay node, which takes no transactions.")
+		}
 		return c.internalTopic(meta.TransactionsTopic)
 	}
 	return nil, refuse(kerr.InvalidRequest, "Firn has coordinators for groups and transactions, and none of type %d.", kind)

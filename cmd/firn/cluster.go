@@ -12,12 +12,12 @@ import (
 func clusterCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cluster",
-		Short: "Check a cluster's health, rebalance it and remove brokers",
+		Short: "Check a cluster's health, rebalance, flush or recover it, and remove brokers",
 		Example: `  firn cluster status --wait
   firn cluster rebalance --dry-run
   firn cluster decommission 4`,
 	}
-	return withSubcommands(cmd, clusterStatusCommand(), clusterRebalanceCommand(), clusterDecommissionCommand())
+	return withSubcommands(cmd, clusterStatusCommand(), clusterRebalanceCommand(), clusterDecommissionCommand(), clusterFlushCommand(), clusterRecoverCommand())
 }
 
 // progressOf prints each line that differs from the last to standard error.

@@ -15,7 +15,6 @@ import (
 const heapShare = 0.6
 
 func serveCommand() *cobra.Command {
-	sources := config.Sources{Env: os.Environ()}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a broker until SIGTERM or Ctrl-C",
@@ -26,17 +25,25 @@ Each setting is also an environment variable: log.dirs is FIRN_LOG_DIRS.
 		Example: `  firn serve
   firn serve --config server.properties --set bucket.url=s3://history/firn`,
 		Args: withUsage(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := config.Load(sources)
-			if err != nil {
-				return err
-			}
-			logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
-			_, _ = memlimit.Set(memlimit.WithRatio(heapShare)) // without a cgroup there is no cap to keep to
-			return broker.Run(cmd.Context(), cfg, logger)
-		},
 	}
+	return withSettings(cmd, func(cfg *config.Broker) error {
+		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
+		_, _ = memlimit.Set(memlimit.WithRatio(heapShare)) // without a cgroup there is no cap to keep to
+		return broker.Run(cmd.Context(), cfg, logger)
+	})
+}
+
+// withSettings completes a command that takes a broker's settings.
+func withSettings(cmd *cobra.Command, run func(*config.Broker) error) *cobra.Command {
+	sources := config.Sources{Env: os.Environ()}
 	cmd.Flags().StringVar(&sources.File, "config", "", "read settings from a Kafka server.properties `FILE`")
 	cmd.Flags().StringArrayVar(&sources.Set, "set", nil, "give one setting as `key=value`; may be repeated")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		cfg, err := config.Load(sources)
+		if err != nil {
+			return err
+		}
+		return run(cfg)
+	}
 	return cmd
 }

@@ -1,0 +1,145 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"path"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"firn/ingest"
+	"firn/meta"
+	"firn/tiering"
+	"firn/tiering/bucket"
+	"firn/tiering/keys"
+	"firn/tiering/point"
+)
+
+// parallelChecks bounds the partitions that are checked at once.
+const parallelChecks = 16
+
+// partitions yields every partition, by the name of its topic.
+func partitions(image *meta.Image) iter.Seq2[ingest.ID, meta.Partition] {
+	return func(yield func(ingest.ID, meta.Partition) bool) {
+		for _, t := range topics(image) {
+			for i, p := range t.Partitions {
+				if !yield(ingest.ID{Topic: t.ID, Partition: int32(i)}, p) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func topics(image *meta.Image) []*meta.Topic {
+	return slices.SortedFunc(image.Topics(), func(a, b *meta.Topic) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// eachCatalog checks the partitions that have segments side by side.
+func eachCatalog(ctx context.Context, image *meta.Image, check func(context.Context, ingest.ID, []meta.Segment) error) error {
+	checks, ctx := errgroup.WithContext(ctx)
+	checks.SetLimit(parallelChecks)
+	for id := range partitions(image) {
+		if catalog := image.Catalog(id.Topic, id.Partition); len(catalog) > 0 {
+			checks.Go(func() error { return check(ctx, id, catalog) })
+		}
+	}
+	return checks.Wait()
+}
+
+// findings gathers losses, each once.
+type findings struct {
+	mu     sync.Mutex
+	losses map[string]point.Loss
+}
+
+func (f *findings) add(loss point.Loss) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.losses == nil {
+		f.losses = map[string]point.Loss{}
+	}
+	// Neighbouring extents of one object are one loss.
+	key := fmt.Sprint(loss.ID, loss.Cause)
+	if known, ok := f.losses[key]; ok {
+		loss.Base, loss.End = min(loss.Base, known.Base), max(loss.End, known.End)
+	}
+	f.losses[key] = loss
+}
+
+func (f *findings) sorted() (losses []point.Loss) {
+	for _, loss := range f.losses {
+		losses = append(losses, loss)
+	}
+	slices.SortFunc(losses, func(a, b point.Loss) int {
+		return cmp.Or(slices.Compare(a.Topic[:], b.Topic[:]), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Base, b.Base), cmp.Compare(a.Cause.Error(), b.Cause.Error()))
+	})
+	return losses
+}
+
+// checkSegment compares a segment's objects with the sizes that a listing gives.
+func (f *findings) checkSegment(id ingest.ID, s meta.Segment, sizes map[string]int64) {
+	for key, want := range map[string]int64{s.Object + keys.ExtLog: s.Size, s.Object + keys.ExtIndex: s.IndexSize} {
+		if size, listed := sizes[key]; !listed {
+			f.add(point.Loss{ID: id, Base: s.Base, End: s.End, Cause: point.Missing(key)})
+		} else if size != want {
+			f.add(point.Loss{ID: id, Base: s.Base, End: s.End, Cause: point.Unreadable(key, fmt.Errorf("it has %d bytes, not %d", size, want))})
+		}
+	}
+}
+
+// checkGaps finds the offsets that a catalog leaves out.
+func (f *findings) checkGaps(image *meta.Image) {
+	for id, p := range partitions(image) {
+		next := p.Start
+		for _, s := range append(slices.Clip(image.Catalog(id.Topic, id.Partition)), meta.Segment{Base: p.TieredEnd}) {
+			if s.Base > next {
+				f.add(point.Loss{ID: id, Base: next, End: s.Base, Cause: errors.New("the catalog has no segment for them")})
+			}
+			next = max(next, s.End)
+		}
+	}
+}
+
+// lookForSegments lists each partition's folders, one for every generation in which it was uploaded.
+func (f *findings) lookForSegments(ctx context.Context, b bucket.Bucket, image *meta.Image) error {
+	f.checkGaps(image)
+	return eachCatalog(ctx, image, func(ctx context.Context, id ingest.ID, catalog []meta.Segment) error {
+		sizes, listed := map[string]int64{}, map[string]bool{}
+		for _, s := range catalog {
+			if folder := path.Dir(path.Dir(s.Object)) + "/"; !listed[folder] {
+				listed[folder] = true
+				for object, err := range b.List(ctx, folder) {
+					if err != nil {
+						return err
+					}
+					sizes[object.Key] = object.Size
+				}
+			}
+			f.checkSegment(id, s, sizes)
+		}
+		return nil
+	})
+}
+
+// readLastIndexes verifies the indexes that hold the partitions' producers and epochs.
+func (f *findings) readLastIndexes(ctx context.Context, b bucket.Bucket, image *meta.Image) error {
+	return eachCatalog(ctx, image, func(ctx context.Context, id ingest.ID, catalog []meta.Segment) error {
+		last := catalog[len(catalog)-1]
+		return tiering.ReadSegment(ctx, b, id, last, point.Range{From: last.Base, End: last.End}, point.Visitor{Lose: f.add})
+	})
+}
+
+// readRest checks what a point has beyond the catalog. Without take it reads only directories and indexes.
+func (f *findings) readRest(ctx context.Context, b bucket.Bucket, p *point.Point, image *meta.Image, take func(ingest.ID, []byte)) error {
+	from := map[ingest.ID]int64{}
+	for id, state := range partitions(image) {
+		from[id] = state.Covered()
+	}
+	return tiering.ReadRest(ctx, b, p, p.Tails, from, point.Visitor{Take: take, Lose: f.add})
+}
