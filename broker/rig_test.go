@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"firn/broker"
 	"firn/ingest"
 	"firn/internal/config"
+	"firn/localstack/launch"
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering"
@@ -42,13 +42,13 @@ type node struct {
 	settings       []string
 }
 
-// freeAddresses returns addresses on loopback that were free just now.
+// freeAddresses returns addresses on loopback that nothing else takes during the test.
 func freeAddresses(t *testing.T, count int) (addresses []string) {
 	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		address, lock, err := launch.ReservePort()
 		require.NoError(t, err)
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().String())
+		t.Cleanup(func() { lock.Close() })
+		addresses = append(addresses, address)
 	}
 	return addresses
 }

@@ -14,27 +14,33 @@ const (
 	portAttempts = 200
 )
 
-// reservePort finds a free TCP port for the process and returns its address.
+// ReservePort finds a free TCP port on loopback and returns its address.
 //
-// The child binds the port later, and again after each restart. To keep other
+// A server binds the port later, and again after each restart. To keep other
 // test binaries off it meanwhile, we hold the UDP port of the same number as a
-// machine-wide lock. It is freed when the Process is garbage collected.
-func (p *Process) reservePort() (string, error) {
-	var err error
+// machine-wide lock. It is freed when it is closed or garbage collected.
+func ReservePort() (addr string, lock net.PacketConn, err error) {
 	for range portAttempts {
-		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+rand.IntN(portCount))
-		var lock net.PacketConn
+		addr = fmt.Sprintf("127.0.0.1:%d", firstPort+rand.IntN(portCount))
 		if lock, err = net.ListenPacket("udp", addr); err != nil {
 			continue
 		}
-		if err = checkFree(addr); err != nil {
-			lock.Close()
-			continue
+		if err = checkFree(addr); err == nil {
+			return addr, lock, nil
 		}
-		p.portLocks = append(p.portLocks, lock)
-		return addr, nil
+		lock.Close()
 	}
-	return "", fmt.Errorf("find a free port for %s in %d attempts: %w", p.name, portAttempts, err)
+	return "", nil, fmt.Errorf("find a free port in %d attempts: %w", portAttempts, err)
+}
+
+// reservePort keeps a port for as long as the Process is reachable.
+func (p *Process) reservePort() (string, error) {
+	addr, lock, err := ReservePort()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", p.name, err)
+	}
+	p.portLocks = append(p.portLocks, lock)
+	return addr, nil
 }
 
 func checkFree(addr string) error {
