@@ -47,6 +47,6 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(usageError)
 	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(serveCommand(), restoreCommand(), topicCommand(), groupCommand(), clusterCommand(), userCommand(), aclCommand(), produceCommand(), consumeCommand())
+	root.AddCommand(serveCommand(), restoreCommand(), bucketCommand(), topicCommand(), groupCommand(), clusterCommand(), userCommand(), aclCommand(), produceCommand(), consumeCommand())
 	return root
 }

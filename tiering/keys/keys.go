@@ -31,7 +31,7 @@ const (
 var (
 	claimPattern    = regexp.MustCompile(`^cluster/(\d{10})-([\w-]+)\.json$`)
 	metadataPattern = regexp.MustCompile(`^metadata/\d{10}/(\d{20})-(\d+)\.(?:snapshot|delta)\.jsonl\.gz$`)
-	segmentPattern  = regexp.MustCompile(`^(segments/\d{10}/[^/]+/([0-9a-f-]{36})/(\d+)/\d{20}-(\d+)-\w+/(\d{20}))\.(?:log|index)$`)
+	segmentPattern  = regexp.MustCompile(`^(segments/\d{10}/([^/]+)/([0-9a-f-]{36})/(\d+)/\d{20}-(\d+)-\w+/(\d{20}))\.(?:log|index)$`)
 	pointPattern    = regexp.MustCompile(`^points/(\d{10})/(\d{10})-(\d{20})(\.partial)?\.json\.gz$`)
 	tailPattern     = regexp.MustCompile(`^tails/(\d{10})/(\d{10})-(\d{20})-\w+\.tail$`)
 )
@@ -79,9 +79,10 @@ func NewSegment(v *meta.View, l ingest.Label, base int64) string {
 // Segment is what the key of a segment's object says.
 type Segment struct {
 	// Name is the key less its extension.
-	Name string
-	ID   ingest.ID
-	Base int64
+	Name  string
+	Topic string
+	ID    ingest.ID
+	Base  int64
 	// Began is the metadata's index when the upload began.
 	Began uint64
 }
@@ -92,10 +93,10 @@ func ParseSegment(key string) (s Segment, ok bool) {
 	if m == nil {
 		return s, false
 	}
-	topic, err := uuid.Parse(m[2])
-	partition := number(m[3])
+	topic, err := uuid.Parse(m[3])
+	partition := number(m[4])
 	ok = err == nil && partition <= math.MaxInt32
-	return Segment{m[1], ingest.ID{Topic: topic, Partition: int32(partition)}, int64(number(m[5])), number(m[4])}, ok
+	return Segment{m[1], m[2], ingest.ID{Topic: topic, Partition: int32(partition)}, int64(number(m[6])), number(m[5])}, ok
 }
 
 // Round is one attempt at a restore point, by the controller of a Raft term. A

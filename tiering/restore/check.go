@@ -23,6 +23,15 @@ import (
 // parallelChecks bounds the partitions that are checked at once.
 const parallelChecks = 16
 
+func readPoint(ctx context.Context, metadata *point.Metadata, cluster string, name keys.Point) (*point.Point, *meta.Image, error) {
+	p, err := point.Read(ctx, metadata.Bucket, cluster, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	image, err := metadata.Of(ctx, p)
+	return p, image, err
+}
+
 // partitions yields every partition, by the name of its topic.
 func partitions(image *meta.Image) iter.Seq2[ingest.ID, meta.Partition] {
 	return func(yield func(ingest.ID, meta.Partition) bool) {
@@ -82,6 +91,13 @@ func (f *findings) sorted() (losses []point.Loss) {
 	return losses
 }
 
+func describe(image *meta.Image, losses []point.Loss) (sentences []string) {
+	for _, loss := range losses {
+		sentences = append(sentences, loss.Describe(image.TopicByID(loss.Topic).Name))
+	}
+	return sentences
+}
+
 // checkSegment compares a segment's objects with the sizes that a listing gives.
 func (f *findings) checkSegment(id ingest.ID, s meta.Segment, sizes map[string]int64) {
 	for key, want := range map[string]int64{s.Object + keys.ExtLog: s.Size, s.Object + keys.ExtIndex: s.IndexSize} {
@@ -114,17 +130,24 @@ func (f *findings) lookForSegments(ctx context.Context, b bucket.Bucket, image *
 		for _, s := range catalog {
 			if folder := path.Dir(path.Dir(s.Object)) + "/"; !listed[folder] {
 				listed[folder] = true
-				for object, err := range b.List(ctx, folder) {
-					if err != nil {
-						return err
-					}
-					sizes[object.Key] = object.Size
+				if err := listSizes(ctx, b, folder, sizes); err != nil {
+					return err
 				}
 			}
 			f.checkSegment(id, s, sizes)
 		}
 		return nil
 	})
+}
+
+func listSizes(ctx context.Context, b bucket.Bucket, folder string, sizes map[string]int64) error {
+	for object, err := range b.List(ctx, folder) {
+		if err != nil {
+			return err
+		}
+		sizes[object.Key] = object.Size
+	}
+	return nil
 }
 
 // readLastIndexes verifies the indexes that hold the partitions' producers and epochs.
@@ -134,6 +157,9 @@ func (f *findings) readLastIndexes(ctx context.Context, b bucket.Bucket, image *
 		return tiering.ReadSegment(ctx, b, id, last, point.Range{From: last.Base, End: last.End}, point.Visitor{Lose: f.add})
 	})
 }
+
+// discard takes batches that are read only for their checksums.
+func discard(ingest.ID, []byte) {}
 
 // readRest checks what a point has beyond the catalog. Without take it reads only directories and indexes.
 func (f *findings) readRest(ctx context.Context, b bucket.Bucket, p *point.Point, image *meta.Image, take func(ingest.ID, []byte)) error {

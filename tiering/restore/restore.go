@@ -19,7 +19,6 @@ import (
 	"strings"
 	"time"
 
-	"firn/ingest"
 	"firn/internal/config"
 	"firn/meta"
 	"firn/meta/controller"
@@ -141,7 +140,7 @@ func (r *restorer) choose(ctx context.Context) error {
 		case wanted && r.point != nil && r.point.Round == name.Round && i == 0:
 			return nil // nothing that the newest point needs is ever deleted
 		}
-		p, image, err := r.read(ctx, name)
+		p, image, err := readPoint(ctx, &r.metadata, r.claim.Cluster, name)
 		if errors.Is(err, point.ErrDamaged) && r.Point != name.String() {
 			passed = append(passed, fmt.Sprintf("Point %s is passed over: %v.", name, err))
 			continue
@@ -164,25 +163,13 @@ func (r *restorer) choose(ctx context.Context) error {
 	return fmt.Errorf("the bucket has no complete restore point that can be read. %s", strings.Join(passed[:min(len(passed), 3)], " "))
 }
 
-func (r *restorer) read(ctx context.Context, name keys.Point) (*point.Point, *meta.Image, error) {
-	p, err := point.Read(ctx, r.Bucket, r.claim.Cluster, name)
-	if err != nil {
-		return nil, nil, err
-	}
-	image, err := r.metadata.Of(ctx, p)
-	return p, image, err
-}
-
 func (r *restorer) adopt(ctx context.Context, p *point.Point, image *meta.Image, notes []string) (err error) {
 	r.Report(fmt.Sprintf("Checking restore point %s", p.Round))
 	if r.losses, err = r.check(ctx, p, image); err != nil {
 		return err
 	}
 	r.point, r.plan = p, planOf(image, p, r.next)
-	r.plan.Notes = append(notes, r.plan.Notes...)
-	for _, loss := range r.losses {
-		r.plan.Losses = append(r.plan.Losses, loss.Describe(image.TopicByID(loss.Topic).Name))
-	}
+	r.plan.Notes, r.plan.Losses = append(notes, r.plan.Notes...), describe(image, r.losses)
 	if len(r.losses) > 0 && !r.AcceptLoss {
 		return fmt.Errorf("the bucket has lost %s. Put the objects back, choose an earlier point with --point, or go on without those records with --accept-loss",
 			summary(r.plan.Losses))
@@ -201,7 +188,7 @@ func (r *restorer) check(ctx context.Context, p *point.Point, image *meta.Image)
 		err = found.readLastIndexes(ctx, r.Bucket, image)
 	}
 	if err == nil {
-		err = found.readRest(ctx, r.Bucket, p, image, func(ingest.ID, []byte) {})
+		err = found.readRest(ctx, r.Bucket, p, image, discard)
 	}
 	return found.sorted(), err
 }
