@@ -67,9 +67,9 @@ func TestNothingIsReadOrRewrittenBelowTheDirtyRatioEvenAfterARestart(t *testing.
 		h.n.await("a pass has been made", func() bool { return h.state().Compaction.Clean == 11 })
 		h.seal(set("a", "2"))
 		h.n.restart(h.n.removing("cache"))
-		gets := h.n.bucket.Count("get")
+		gets := h.n.segmentGets()
 		h.n.idle()
-		require.Equal(t, gets, h.n.bucket.Count("get"))
+		require.Equal(t, gets, h.n.segmentGets())
 		require.Contains(t, h.values(), "a1")
 
 		h.seal(ballast("new", 11)...).awaitCompacted()

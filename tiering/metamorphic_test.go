@@ -41,9 +41,9 @@ func TestAnyWorkloadReadsBackTheSameFromDiskCacheAndBucket(t *testing.T) {
 				n.restart(n.removing("cache"))
 				w.epoch++
 
-				gets := n.bucket.Count("get")
+				gets := n.segmentGets()
 				w.check(local)
-				require.Equal(t, gets, n.bucket.Count("get"), "the first topic is read from disk")
+				require.Equal(t, gets, n.segmentGets(), "the first topic is read from disk")
 				w.check(cold)
 				require.NotZero(t, n.CacheStats().Downloads, "the second is read from the bucket")
 				w.check(split)

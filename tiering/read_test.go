@@ -34,7 +34,7 @@ func TestAConsumerThatWaitsLessThanAGetTakesAdvancesAndEachChunkIsDownloadedOnce
 			want = requirePrefix(t, want, data)
 		}
 		const chunks, indexes = 20, 4
-		require.Equal(t, chunks+indexes, n.bucket.Count("get"))
+		require.Equal(t, chunks+indexes, n.segmentGets())
 		require.Less(t, polls-len(p.batches), 4*chunks/2, "read-ahead spares most of the four empty polls for each chunk")
 	})
 }
@@ -55,14 +55,14 @@ func TestAPointReadOrTimeLookupCostsTheSameHoweverLongTheLogIs(t *testing.T) {
 		require.NoError(t, err)
 		require.EqualValues(t, 150, found.Offset)
 		n.idle()
-		require.Equal(t, 2+2, n.bucket.Count("get"), "each takes an index and one range")
+		require.Equal(t, 2+2, n.segmentGets(), "each takes an index and one range")
 	})
 }
 
 func TestHistoryReplaysWithNoCacheAtAll(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.create("t", coldOnly).fill(3).awaitReleased(30).requireIntact(0)
-		require.Equal(t, 15+3, n.bucket.Count("get"))
+		require.Equal(t, 15+3, n.segmentGets())
 		n.await("the cache is empty", func() bool { return n.CacheStats().Bytes == 0 })
 	}, "cache.bytes=0")
 }

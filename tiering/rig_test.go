@@ -163,6 +163,9 @@ func (n *node) failBucket(prefix string) {
 	})
 }
 
+// segmentGets counts the node's reads of segments and indexes. It reads claims and points too.
+func (n *node) segmentGets() int { return n.bucket.CountUnder("get", "segments/") }
+
 func (n *node) mendBucket() { n.bucket.SetHook(nil) }
 
 func (n *node) keys(prefix string) (keys []string) {

@@ -15,6 +15,7 @@ import (
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering/bucket"
+	"firn/tiering/keys"
 )
 
 // objects returns the keys that the catalog refers to.
@@ -75,14 +76,17 @@ func TestDeletedTopicsExpiredSegmentsAndOrphansLeaveTheBucket(t *testing.T) {
 	})
 }
 
-func TestObjectsThatAreNotThisGenerationsAreNeverDeleted(t *testing.T) {
+func TestObjectsOfStrangersAndOfLaterGenerationsAreNeverDeleted(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		p := n.create("t").fill(1).awaitUploaded(10)
 		object := p.catalog()[0].Object
+		next, round := meta.NewView(), keys.Round{Generation: 2}
+		next.Cluster.Generation, next.Position = 2, controller.Successor{Generation: 2}.Position()
 		foreign := []string{
 			"notes.txt", "cluster/notes.txt", "metadata/0000000001/notes.txt", "backup/" + object + ".log",
-			"metadata/0000000000/00000000000000000001-1.delta.jsonl.gz",
-			object + ".log.bak", strings.Replace(object, "0000000001", "0000000002", 1) + ".log",
+			object + ".log.bak", "points/0000000001/notes.txt", "tails/0000000001/notes.txt",
+			keys.Metadata(2, next.Position, true), keys.Point{Round: round}.Key(), keys.NewTail(round),
+			keys.NewSegment(next, ingest.Label{ID: p.log().ID(), TopicName: p.name}, 0) + ".log",
 		}
 		n.put(foreign...)
 		n.change(func(c *meta.Change) { c.DropTopic(p.id) })

@@ -39,9 +39,9 @@ func TestReadCommittedAgreesAcrossDiskCacheAndBucket(t *testing.T) {
 		require.Greater(t, len(topics[1].catalog()), 15)
 
 		n.restart(n.removing("cache"))
-		gets := n.bucket.Count("get")
+		gets := n.segmentGets()
 		require.True(t, topics[1].consumer(true, 1).poll())
-		require.LessOrEqual(t, n.bucket.Count("get")-gets, 2, "an index and a chunk, however long the log")
+		require.LessOrEqual(t, n.segmentGets()-gets, 2, "an index and a chunk, however long the log")
 
 		for range 2 { // the second time from the cache
 			for _, h := range topics {

@@ -86,7 +86,11 @@ func (k kind) orMinusOne() kind {
 		if text == "-1" {
 			return text, nil
 		}
-		return k.parse(text)
+		value, err := k.parse(text)
+		if err != nil {
+			return "", fmt.Errorf("%w; -1 is accepted too", err)
+		}
+		return value, nil
 	}}
 }
 

@@ -36,7 +36,7 @@ func TestNoSettingsGiveAWorkingBroker(t *testing.T) {
 		LogDir:    dir, NumPartitions: 1, AutoCreateTopics: true, DeleteTopics: true, ReplicationFactor: -1,
 		MaxRequestBytes: 100 << 20, IdleTimeout: 10 * time.Minute, FetchMaxBytes: 55 << 20, FetchSessions: 1000,
 		ProducerExpiry: 24 * time.Hour,
-		Bucket:         Bucket{URL: b.Bucket.URL, SSE: "none", UploadRate: 1<<63 - 1, DownloadRate: 1<<63 - 1, UploadTimeout: 10 * time.Minute, DeleteDelay: 30 * time.Minute},
+		Bucket:         Bucket{URL: b.Bucket.URL, SSE: "none", UploadRate: 1<<63 - 1, DownloadRate: 1<<63 - 1, UploadTimeout: 10 * time.Minute, DeleteDelay: 30 * time.Minute, MaxLag: time.Minute},
 		CacheBytes:     -1, ReserveBytes: -1, HTTPListener: "127.0.0.1:9080", LogLevel: slog.LevelInfo,
 		Cluster: Cluster{Voter: true, Lone: true, SessionTimeout: 3 * time.Second, ReplicaLag: 10 * time.Second, RebalanceAfter: 5 * time.Second},
 		Groups: Groups{
@@ -158,7 +158,6 @@ func TestEachMistakeGetsOneMessageThatSaysWhatToDo(t *testing.T) {
 		"zookeeper.connect=zk:2181":                                       "empty log.dirs",
 		"authorizer.class.name=x":                                         "StandardAuthorizer",
 		"max.connection.creation.rate=10":                                 "limits on connections",
-		"bucket.max.lag.ms=1000":                                          "log.roll.ms",
 		"bucket.url=history":                                              "s3://name/prefix",
 		"bucket.url=file://data/bucket":                                   "file:///absolute/path",
 		"bucket.url=s3://minio:9000/history":                              "bucket.endpoint",

@@ -222,6 +222,8 @@ type logWriter struct {
 func (w *logWriter) Write(line []byte) (int, error) {
 	text := strings.TrimSpace(strings.TrimPrefix(string(line), "[ERROR]"))
 	w.logger.Debug("raft: " + text)
-	w.seldom.Do(func() { w.logger.Warn("raft: " + text) })
+	if !strings.HasPrefix(text, "failed to get log") || !strings.Contains(text, raft.ErrLogNotFound.Error()) { // then it sends a snapshot
+		w.seldom.Do(func() { w.logger.Warn("raft: " + text) })
+	}
 	return len(line), nil
 }

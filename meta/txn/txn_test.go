@@ -38,6 +38,7 @@ type rig struct {
 	*txn.Coordinator
 	t   *testing.T
 	log *ledgertest.Topic
+	ids atomic.Int64
 
 	mu      sync.Mutex
 	down    bool
@@ -51,14 +52,13 @@ func simulate(t *testing.T, test func(*testing.T, *rig)) {
 		db, err := ledger.Open(t.TempDir(), logger)
 		require.NoError(t, err)
 		defer db.Close()
-		var ids atomic.Int64
 		r := &rig{t: t, log: ledgertest.NewTopic()}
 		r.Coordinator = txn.Start(txn.Options{
 			Config: config.Transactions{MaxTimeout: time.Hour, IDExpiry: idExpiry, CleanupInterval: time.Minute},
 			MaxIDs: maxIDs, DB: db, Topic: r.log, Log: logger, WriteMarkers: r.write,
-			NewProducerID: func(context.Context) (int64, error) { return ids.Add(1), nil },
+			NewProducerID: func(context.Context) (int64, error) { return r.ids.Add(1), nil },
 		})
-		defer r.Close()
+		defer func() { r.Close() }() // a test may replace it
 		test(t, r)
 	})
 }

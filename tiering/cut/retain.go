@@ -71,10 +71,16 @@ func (k *Keeper) pin(through keys.Round) {
 	k.pins.Store(pins)
 }
 
-// release gives every point and tail up.
-func (k *Keeper) release() {
+// release gives every point and tail up, unless a leader has yet to take its records from them.
+func (k *Keeper) release() (done bool) {
+	for t := range k.Meta.View().Topics() {
+		if slices.ContainsFunc(t.Partitions, func(p meta.Partition) bool { return p.Refill }) {
+			return false
+		}
+	}
 	k.base, k.kept = &point.Point{}, nil
 	k.pin(k.round)
+	return true
 }
 
 // takeOver goes on from the points that an earlier controller left.

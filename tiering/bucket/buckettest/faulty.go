@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"strings"
 	"sync"
 
 	"firn/tiering/bucket"
@@ -18,11 +19,13 @@ type Faulty struct {
 	mu     sync.Mutex
 	hook   func(ctx context.Context, op, key string) error
 	after  func(op, key string) error
-	counts map[string]int
+	counts map[call]int
 }
 
+type call struct{ op, key string }
+
 // NewFaulty returns a wrapper that passes everything on until it is given a hook.
-func NewFaulty(b bucket.Bucket) *Faulty { return &Faulty{inner: b, counts: map[string]int{}} }
+func NewFaulty(b bucket.Bucket) *Faulty { return &Faulty{inner: b, counts: map[call]int{}} }
 
 // SetHook installs a function that runs before each call and may block. If it
 // returns an error, the call fails without reaching the bucket. Nil removes it.
@@ -41,15 +44,23 @@ func (f *Faulty) SetAfter(after func(op, key string) error) {
 }
 
 // Count returns how many such calls were made, failed ones included.
-func (f *Faulty) Count(op string) int {
+func (f *Faulty) Count(op string) int { return f.CountUnder(op, "") }
+
+// CountUnder is Count for the keys with a prefix.
+func (f *Faulty) CountUnder(op, prefix string) (total int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.counts[op]
+	for c, count := range f.counts {
+		if c.op == op && strings.HasPrefix(c.key, prefix) {
+			total += count
+		}
+	}
+	return total
 }
 
 func (f *Faulty) before(ctx context.Context, op, key string) error {
 	f.mu.Lock()
-	f.counts[op]++
+	f.counts[call{op, key}]++
 	hook := f.hook
 	f.mu.Unlock()
 	if hook == nil {
