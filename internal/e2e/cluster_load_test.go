@@ -198,8 +198,13 @@ func (l *load) fillTransaction(ctx context.Context, n int) error {
 			return err
 		}
 	}
+	return sendOffset(ctx, l.transactor, transactionGroup(n), int64(n))
+}
+
+// sendOffset adds an offset of the tiered topic to a client's open transaction.
+func sendOffset(ctx context.Context, client *kgo.Client, group string, offset int64) error {
 	for {
-		err := l.sendOffset(ctx, n)
+		err := tryOffset(ctx, client, group, offset)
 		if ctx.Err() != nil || !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) {
 			return err
 		}
@@ -207,22 +212,23 @@ func (l *load) fillTransaction(ctx context.Context, n int) error {
 	}
 }
 
-// sendOffset speaks the protocol, because franz-go adds offsets to a transaction only for a group's member.
-func (l *load) sendOffset(ctx context.Context, n int) error {
-	id, epoch, err := l.transactor.ProducerID(ctx)
+// tryOffset speaks the protocol, because franz-go adds offsets to a transaction only for a group's member.
+func tryOffset(ctx context.Context, client *kgo.Client, group string, offset int64) error {
+	name := client.OptValue(kgo.TransactionalID).(string)
+	id, epoch, err := client.ProducerID(ctx)
 	if err != nil {
 		return err
 	}
-	add := &kmsg.AddOffsetsToTxnRequest{TransactionalID: transactionalID, ProducerID: id, ProducerEpoch: epoch, Group: transactionGroup(n)}
-	if added, err := add.RequestWith(ctx, l.transactor); err != nil {
+	add := &kmsg.AddOffsetsToTxnRequest{TransactionalID: name, ProducerID: id, ProducerEpoch: epoch, Group: group}
+	if added, err := add.RequestWith(ctx, client); err != nil {
 		return err
 	} else if added.ErrorCode != 0 {
 		return kerr.ErrorForCode(added.ErrorCode)
 	}
 	req, p := kmsg.NewPtrTxnOffsetCommitRequest(), kmsg.NewTxnOffsetCommitRequestTopicPartition()
-	req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Group, p.Offset = transactionalID, id, epoch, add.Group, int64(n)
+	req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Group, p.Offset = name, id, epoch, add.Group, offset
 	req.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: tieredTopic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}}}
-	resp, err := req.RequestWith(ctx, l.transactor)
+	resp, err := req.RequestWith(ctx, client)
 	if err != nil {
 		return err
 	}

@@ -179,13 +179,17 @@ type quorum struct {
 	voters, observers []int32
 }
 
+func describeQuorum() *kmsg.DescribeQuorumRequest {
+	req := kmsg.NewPtrDescribeQuorumRequest()
+	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
+	return req
+}
+
 // awaitQuorum returns the controller once just these nodes vote.
 func (c *cluster) awaitQuorum(via int32, voters ...int32) (q quorum) {
 	c.t.Helper()
-	req := kmsg.NewPtrDescribeQuorumRequest()
-	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
 	c.eventually(fmt.Sprint("the voters are ", voters), func() error {
-		resp, err := req.RequestWith(deadline(c.t), c.line(via))
+		resp, err := describeQuorum().RequestWith(deadline(c.t), c.line(via))
 		if err != nil {
 			return err
 		} else if resp.ErrorCode != 0 {
@@ -205,6 +209,16 @@ func (c *cluster) awaitQuorum(via int32, voters ...int32) (q quorum) {
 		return nil
 	})
 	return q
+}
+
+// stopSurvivor stops a node once it knows that it is alone. Sooner, it would begin to give its partitions up.
+func (c *cluster) stopSurvivor(id int32) {
+	c.t.Helper()
+	until(c.t, "there is no controller", func() bool {
+		resp, err := describeQuorum().RequestWith(deadline(c.t), c.line(id))
+		return err == nil && resp.ErrorCode != 0
+	})
+	require.NoError(c.t, c.node(id).Stop())
 }
 
 // awaitHealth waits until these nodes vote, and each sees the others up and every replica in sync.

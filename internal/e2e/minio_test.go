@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/localstack/launch"
 	"firn/tiering/bucket"
@@ -64,20 +63,6 @@ func TestTheBrokerRidesOutABucketOutage(t *testing.T) {
 	proxy.Unthrottle()
 	s.awaitRelease()
 	s.verify(0)
-}
-
-func (s *stream) fetchError(offset int64) error {
-	client := connect(s.t, s.firn)
-	defer client.Close()
-	topics, err := s.admin.ListTopics(deadline(s.t), s.topic)
-	require.NoError(s.t, err)
-	req, p := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
-	p.FetchOffset, p.PartitionMaxBytes = offset, 1<<20
-	req.MinBytes, req.MaxWaitMillis = 1, 500
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: s.topic, TopicID: topics[s.topic].ID, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
-	resp, err := req.RequestWith(deadline(s.t), client.Broker(1))
-	require.NoError(s.t, err)
-	return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
 }
 
 func TestADeletedTopicLeavesTheBucket(t *testing.T) {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/localstack/launch"
 )
@@ -62,6 +65,40 @@ func run(t *testing.T, stdin string, args ...string) (string, error) {
 	cmd.Stdin, cmd.Dir = strings.NewReader(stdin), t.TempDir()
 	out, err := cmd.CombinedOutput()
 	return string(out), err
+}
+
+// offline runs a command with a node's settings, and returns its standard output. An error has the rest.
+func offline(t *testing.T, node *launch.Firn, args ...string) (string, error) {
+	t.Helper()
+	cmd, err := node.Command(deadline(t), args...)
+	require.NoError(t, err)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%w: %s", err, &stderr)
+	}
+	return string(out), err
+}
+
+// offlineJSON is offline for a command that must succeed.
+func offlineJSON[T any](t *testing.T, node *launch.Firn, args ...string) (result T) {
+	t.Helper()
+	out, err := offline(t, node, append(args, "--json")...)
+	require.NoError(t, err, out)
+	require.NoError(t, json.Unmarshal([]byte(out), &result))
+	return result
+}
+
+// awaitExit requires a node to end by itself.
+func awaitExit(t *testing.T, node *launch.Firn) {
+	t.Helper()
+	select {
+	case <-node.Exited():
+		node.Kill()
+	case <-deadline(t).Done():
+		t.Fatal("a node that should have stopped goes on")
+	}
 }
 
 func deadline(t *testing.T) context.Context {
@@ -160,4 +197,18 @@ func (s *stream) offset(list func(context.Context, ...string) (kadm.ListedOffset
 	require.NoError(s.t, err)
 	require.NoError(s.t, listed.Error())
 	return listed[s.topic][0].Offset
+}
+
+func (s *stream) fetchError(offset int64) error {
+	client := connect(s.t, s.firn)
+	defer client.Close()
+	topics, err := s.admin.ListTopics(deadline(s.t), s.topic)
+	require.NoError(s.t, err)
+	req, p := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
+	p.FetchOffset, p.PartitionMaxBytes = offset, 1<<20
+	req.MinBytes, req.MaxWaitMillis = 1, 500
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: s.topic, TopicID: topics[s.topic].ID, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
+	resp, err := req.RequestWith(deadline(s.t), client.Broker(1))
+	require.NoError(s.t, err)
+	return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
 }

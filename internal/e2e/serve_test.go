@@ -59,7 +59,7 @@ func TestAnotherClustersBucketIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, start(t, "bucket.url=file://"+dir).Stop())
 	before := filesIn(t, dir)
-	require.Contains(t, refusal(t, "bucket.url=file://"+dir), "belongs to cluster")
+	require.Contains(t, refusal(t, "bucket.url=file://"+dir), "firn restore")
 	require.Equal(t, before, filesIn(t, dir))
 }
 

@@ -57,13 +57,10 @@ func (c *Cluster) set(settings ...string) {
 	}
 }
 
-// Set changes a node's settings for its next start.
-func (f *Firn) Set(settings ...string) { f.settings = override(f.settings, settings) }
-
 // Add prepares a further node with the cluster's settings, which give it no vote. Restart starts it.
 func (c *Cluster) Add() (*Firn, error) {
 	id := len(c.Nodes) + 1
-	f, err := newFirn(c.binary, filepath.Join(c.dir, fmt.Sprint("node", id)))
+	f, err := NewFirn(c.binary, filepath.Join(c.dir, fmt.Sprint("node", id)))
 	if err != nil {
 		return nil, err
 	}

@@ -57,8 +57,8 @@ func childEnv() []string {
 
 func installHint(name string) string {
 	switch name {
-	case "minio":
-		return "install it with `micromamba create -p DIR -c conda-forge minio-server` and put DIR/bin on PATH"
+	case "minio", "mc":
+		return "install it with `micromamba create -p DIR -c conda-forge minio-server minio-client` and put DIR/bin on PATH"
 	case "java", "javac":
 		return "install a JDK, 17 or newer, for example with `apt-get install default-jdk-headless`"
 	case "mvn":

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ type Firn struct {
 	Listeners map[string]string
 	// ReadyIn is the time from the latest exec to the first good Metadata reply.
 	ReadyIn time.Duration
+	// Env is added to the environment of its next start.
+	Env []string
 
 	binary   string
 	settings []string
@@ -51,7 +54,7 @@ func StartFirn(ctx context.Context, binary, dir string, settings ...string) (*Fi
 // StartFirnListening is StartFirn with further listeners, by names such as
 // "SASL_SSL". The one at Addr stays PLAINTEXT, and shows when Firn is ready.
 func StartFirnListening(ctx context.Context, binary, dir string, names []string, settings ...string) (*Firn, error) {
-	f, err := newFirn(binary, dir)
+	f, err := NewFirn(binary, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +72,8 @@ func StartFirnListening(ctx context.Context, binary, dir string, names []string,
 	return f, nil
 }
 
-func newFirn(binary, dir string) (*Firn, error) {
+// NewFirn is StartFirn without the start, which Restart makes.
+func NewFirn(binary, dir string, settings ...string) (*Firn, error) {
 	process, err := newProcess("firn", dir)
 	if err != nil {
 		return nil, err
@@ -83,7 +87,26 @@ func newFirn(binary, dir string) (*Firn, error) {
 		return nil, err
 	}
 	f.settings = []string{"listeners=PLAINTEXT://" + f.Addr, "log.dirs=" + f.DataDir, "http.listener=" + f.HTTPAddr}
+	f.Set(settings...)
 	return f, nil
+}
+
+// Set changes the settings for the next start.
+func (f *Firn) Set(settings ...string) { f.settings = override(f.settings, settings) }
+
+// Settings returns those of the next start.
+func (f *Firn) Settings() []string { return slices.Clone(f.settings) }
+
+// Command prepares a firn command that takes settings, such as restore, with this node's.
+func (f *Firn) Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	for _, setting := range f.settings {
+		args = append(slices.Clip(args), "--set", setting)
+	}
+	cmd, err := Command(ctx, f.binary, args...)
+	if err == nil {
+		cmd.Env = append(cmd.Env, f.Env...)
+	}
+	return cmd, err
 }
 
 // Restart stops Firn if it is running, and starts it on the same ports and
@@ -96,12 +119,8 @@ func (f *Firn) Restart(ctx context.Context, settings ...string) error {
 }
 
 func (f *Firn) serve(ctx context.Context, changes []string) error {
-	f.settings = override(f.settings, changes)
-	args := []string{"serve"}
-	for _, setting := range f.settings {
-		args = append(args, "--set", setting)
-	}
-	cmd, err := Command(context.WithoutCancel(ctx), f.binary, args...)
+	f.Set(changes...)
+	cmd, err := f.Command(context.WithoutCancel(ctx), "serve")
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,33 @@ func (m *MinIO) Restart(ctx context.Context) error {
 	return m.serve(ctx)
 }
 
+// AddReader makes a user who may only list and read Bucket, and returns the variables that log in as it. It needs `mc`.
+func (m *MinIO) AddReader(ctx context.Context) (env []string, _ error) {
+	const name, secret = "reader", "reader-secret"
+	policy := filepath.Join(m.dir, "reader.json")
+	err := os.WriteFile(policy, []byte(`{"Version": "2012-10-17", "Statement": [
+		{"Effect": "Allow", "Action": "s3:ListBucket", "Resource": "arn:aws:s3:::`+Bucket+`"},
+		{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::`+Bucket+`/*"}]}`), 0o644)
+	if err != nil {
+		return nil, err
+	}
+	for _, args := range [][]string{
+		{"user", "add", "local", name, secret},
+		{"policy", "create", "local", name, policy},
+		{"policy", "attach", "local", name, "--user", name},
+	} {
+		cmd, err := Command(ctx, "mc", append([]string{"--quiet", "--config-dir", filepath.Join(m.dir, "mc"), "admin"}, args...)...)
+		if err != nil {
+			return nil, err
+		}
+		cmd.Env = append(cmd.Env, "MC_HOST_local=http://"+accessKey+":"+secretKey+"@"+m.addr)
+		if err := runToEnd(cmd); err != nil {
+			return nil, fmt.Errorf("add a reader to MinIO: %w", err)
+		}
+	}
+	return []string{"AWS_ACCESS_KEY_ID=" + name, "AWS_SECRET_ACCESS_KEY=" + secret}, nil
+}
+
 func (m *MinIO) dataDir() string {
 	return filepath.Join(m.dir, "data")
 }

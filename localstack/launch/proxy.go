@@ -27,7 +27,7 @@ type Proxy struct {
 	served   chan struct{}
 	mode     atomic.Pointer[proxyMode]
 
-	requests, gets, downloaded atomic.Int64
+	requests, gets, downloaded, puts, uploaded atomic.Int64
 }
 
 type proxyMode struct {
@@ -76,6 +76,12 @@ func (p *Proxy) Gets() int64 { return p.gets.Load() }
 
 // Downloaded counts the body bytes sent in answer to GET requests.
 func (p *Proxy) Downloaded() int64 { return p.downloaded.Load() }
+
+// Puts counts the PUT and POST requests forwarded, which S3 bills alike. Deletions are free, and not counted.
+func (p *Proxy) Puts() int64 { return p.puts.Load() }
+
+// Uploaded counts the body bytes of those requests.
+func (p *Proxy) Uploaded() int64 { return p.uploaded.Load() }
 
 // Close drops every connection and stops listening.
 func (p *Proxy) Close() error {

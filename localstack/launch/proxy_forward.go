@@ -28,6 +28,10 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, link Link) error
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
+	if r.Method == http.MethodPut || r.Method == http.MethodPost && !r.URL.Query().Has("delete") {
+		p.puts.Add(1)
+		p.uploaded.Add(max(r.ContentLength, 0))
+	}
 	out := r.Clone(ctx)
 	out.Header.Del("Expect") // Our own server answers it.
 	// A bucket may refuse an upload before it has read it, so look for an answer regardless.
