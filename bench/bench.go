@@ -19,6 +19,11 @@ const (
 	offsetsScenario = "offsets"
 	siegeScenario   = "siege"
 
+	trickleScenario = "tails-trickle"
+	wideScenario    = "tails-wide"
+	hotTailScenario = "tails-one"
+	restoreScenario = "restore"
+
 	secretScenario   = "cluster-secret"
 	rollingScenario  = "cluster-rolling"
 	failoverScenario = "cluster-failover"
@@ -33,7 +38,7 @@ func scenarioNames() []string {
 	for _, s := range rateScenarios() {
 		names = append(names, s.name())
 	}
-	names = append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario, siegeScenario)
+	names = append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario, siegeScenario, trickleScenario, wideScenario, hotTailScenario, restoreScenario)
 	for _, s := range replicatedScenarios() {
 		names = append(names, s.name())
 	}
@@ -71,6 +76,10 @@ func (b *bench) measure(ctx context.Context) (err error) {
 		{readyScenario, true, b.measureReady},
 		{offsetsScenario, withFirn, b.measureOffsets},
 		{siegeScenario, withFirn, b.measureSiege},
+		{trickleScenario, withFirn, b.measureTrickle},
+		{wideScenario, withFirn, func(ctx context.Context) error { return b.measureBusy(ctx, wideScenario, wideShape(), busyRate/4) }},
+		{hotTailScenario, withFirn, func(ctx context.Context) error { return b.measureBusy(ctx, hotTailScenario, bulkShape(), busyRate) }},
+		{restoreScenario, withFirn, b.measureRestore},
 		{secretScenario, withFirn, b.measureSecret},
 		{moveScenario, withFirn, b.measureMove},
 	} {

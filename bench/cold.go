@@ -23,37 +23,20 @@ const (
 // history is a topic that lies wholly in a slow bucket.
 type history struct {
 	*topic
-	proxy  *launch.Proxy
-	bucket bucket.Bucket
+	*site
 	// logBytes is the size of all its segments, which is what a replay serves.
 	logBytes int64
 	largest  bucket.Object
 }
 
 // measureCold replays one partition from the bucket with an empty cache.
-func (b *bench) measureCold(ctx context.Context) (err error) {
-	minio, stopMinIO, err := b.startMinIO(ctx)
-	if err != nil {
-		return err
-	}
-	defer stopMinIO()
-	h := new(history)
-	if h.proxy, err = launch.StartProxy(minio.Endpoint, launch.Link{}); err != nil {
-		return err
-	}
-	defer h.proxy.Close()
-	if h.bucket, err = openBucket(ctx, h.proxy.Endpoint); err != nil {
-		return err
-	}
-	defer bucket.Close(h.bucket)
-	br, err := b.startBroker(ctx, firn, "bucket.url="+bucketURL, "bucket.endpoint="+h.proxy.Endpoint)
-	if err != nil {
-		return err
-	}
-	defer b.retire(br, coldScenario, &err)
+func (b *bench) measureCold(ctx context.Context) error {
+	return b.onMinIO(ctx, coldScenario, nil, func(s *site) error { return b.replayCold(ctx, &history{site: s}) })
+}
 
+func (b *bench) replayCold(ctx context.Context, h *history) (err error) {
 	progress("%s: putting %s in the bucket", coldScenario, &b.coldSize)
-	h.topic, err = createTopic(ctx, br, coldScenario, newWorkload(bulkShape(), b.coldSize), map[string]string{"local.retention.bytes": "0"})
+	h.topic, err = createTopic(ctx, h.firn, coldScenario, newWorkload(bulkShape(), b.coldSize), map[string]string{"local.retention.bytes": "0"})
 	if err != nil {
 		return err
 	}
@@ -106,19 +89,6 @@ func (b *bench) coldRun(ctx context.Context, h *history, run int) error {
 	add(amplification, float64(h.proxy.Downloaded()-before)/float64(h.logBytes))
 	progress("%s: %s MB/s, against %s on one connection", name, number(replay/1e6), number(connection/1e6))
 	return nil
-}
-
-func openBucket(ctx context.Context, endpoint string) (bucket.Bucket, error) {
-	for name, value := range launch.BucketEnv() {
-		if err := os.Setenv(name, value); err != nil {
-			return nil, err
-		}
-	}
-	// A token from the user's own account would spoil MinIO's credentials.
-	if err := os.Unsetenv("AWS_SESSION_TOKEN"); err != nil {
-		return nil, err
-	}
-	return bucket.Open(ctx, bucket.Options{URL: bucketURL, Endpoint: endpoint})
 }
 
 func (h *history) listSegments(ctx context.Context) error {

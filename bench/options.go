@@ -18,6 +18,7 @@ type options struct {
 	size, coldSize byteSize
 	moveSize       byteSize
 	offsets        int
+	segments       int
 	duration       time.Duration
 	warmUp         time.Duration
 	timeout        time.Duration
@@ -37,6 +38,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.Var(&o.coldSize, "cold-size", "`bytes` of values in the cold replay")
 	flags.Var(&o.moveSize, "move-size", "`bytes` of values in the bucket when a partition moves")
 	flags.IntVar(&o.offsets, "offsets", 1_000_000, "how many offsets the offsets scenario stores")
+	flags.IntVar(&o.segments, "segments", 100_000, "how many segments the restore scenario puts in the bucket")
 	flags.DurationVar(&o.duration, "duration", time.Second, "the length of each run of commits or txns, and a tenth of the siege's")
 	flags.DurationVar(&o.warmUp, "warmup", 45*time.Second, "how long to warm Kafka's JVM up; half as long for commits and txns, and three times for a cluster")
 	flags.DurationVar(&o.timeout, "timeout", time.Hour, "give up after this long")
@@ -71,6 +73,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 		return o, errors.New("-runs must be at least 1")
 	case o.offsets < 1:
 		return o, errors.New("-offsets must be at least 1")
+	case o.segments < 1:
+		return o, errors.New("-segments must be at least 1")
 	case o.duration < 10*time.Millisecond:
 		return o, errors.New("-duration must be at least 10ms")
 	case flags.NArg() > 0:

@@ -44,8 +44,12 @@ func (t *topic) produce(ctx context.Context) error {
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	free := newSlabs(fail)
+	free, began := newSlabs(fail), time.Now()
 	for offset := t.first; offset < t.perPartition; offset += slabRecords {
+		if t.rate > 0 {
+			due := float64((offset-t.first)*int64(t.partitions)*valueBytes) / t.rate
+			time.Sleep(time.Duration(due*float64(time.Second)) - time.Since(began))
+		}
 		for partition := range int32(t.partitions) {
 			select {
 			case s := <-free:

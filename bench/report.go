@@ -15,8 +15,8 @@ import (
 
 const legend = `Scenarios are partitions x batch size. In "sync" both brokers sync before they
 acknowledge, in "nosync" neither does, and in "defaults" only Firn does. Only
-"upload", "cold" and "cluster-move" use a bucket. CPU is the broker's, for each
-GiB of values.
+"upload", "cold", "tails", "restore" and "cluster-move" use a bucket. CPU is the
+broker's, for each GiB of values.
 After kill -9 Kafka waits for its old session to expire (9 s by default).
 In "commits-N" each of N clients commits one offset at a time, and in "txns-N" a
 transaction of one record. For their "sync", Kafka has flush.messages=1 on its
@@ -24,6 +24,9 @@ internal topics too. Memory in "offsets" includes reading every offset back.
 "siege" has the steady producers described below, beside 5,000 idle connections,
 200 that announce the largest frame and stall (10 after sending nearly all of it),
 200 consumers that never read, and 4 producers of batches that inflate to 4 GiB.
+"tails-trickle" gives each of 1,000 partitions a record a second, under default
+settings. The other two send 32 MiB/s to 128 partitions or to one for five lag
+bounds of 12 s, and count uploads until all is sealed. Each is one run.
 
 A "cluster" is three nodes, each broker and voter, in plaintext on loopback. Topics
 have three replicas and min.insync.replicas=2. A run has a third of the size, CPU

@@ -35,6 +35,11 @@ const (
 	moveLocal       = "on the leader's disk, MiB"
 	moveCopied      = "copied from the leader, MiB"
 	moveDownloaded  = "downloaded from the bucket, MiB"
+	putRate         = "PUTs a minute"
+	idlePuts        = "PUTs in an idle minute"
+	uploadRatio     = "bytes uploaded / produced"
+	restoreTime     = "restore, less the lease, s"
+	restoreReady    = "then start until all is served, s"
 	peakMemory      = "peak resident, MiB"
 )
 

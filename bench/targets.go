@@ -68,6 +68,11 @@ func targets(r *results) []target {
 	judge(moveScenario, moveCopied, atMost, r.of(row{moveScenario, moveLocal}, firn).median())
 	// The new replica reads the last segment's index. One chunk of history would be 8 MiB.
 	judge(moveScenario, moveDownloaded, under, 8)
+	judge(trickleScenario, putRate, atMost, 15)
+	judge(trickleScenario, idlePuts, atMost, 0)
+	judge(wideScenario, uploadRatio, atMost, 2.1)
+	judge(hotTailScenario, uploadRatio, atMost, 1.1)
+	judge(restoreScenario, restoreTime, under, 30)
 	judge(siegeScenario, peakMemory, under, 1024)
 
 	var peaks samples

@@ -3,28 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
-
-	"firn/localstack/launch"
 )
-
-const bucketURL = "s3://" + launch.Bucket + "/bench"
-
-// startMinIO runs MinIO in a new folder, which stop removes.
-func (b *bench) startMinIO(ctx context.Context) (minio *launch.MinIO, stop func(), err error) {
-	dir, err := os.MkdirTemp(b.workDir, "minio-")
-	if err != nil {
-		return nil, nil, err
-	}
-	if minio, err = launch.StartMinIO(ctx, dir); err != nil {
-		return nil, nil, err
-	}
-	return minio, func() {
-		minio.Kill()
-		os.RemoveAll(dir)
-	}, nil
-}
 
 // measureUpload is 1x1m-sync with uploads on. Kafka has no bucket to compare.
 func (b *bench) measureUpload(ctx context.Context) (err error) {

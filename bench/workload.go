@@ -35,6 +35,8 @@ type workload struct {
 	// The workload is the offsets from first up to perPartition.
 	first, perPartition int64
 	noise               []byte
+	// rate, unless 0, is the bytes of values to produce in a second.
+	rate float64
 }
 
 // newWorkload rounds size up to whole slabs in every partition.
