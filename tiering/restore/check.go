@@ -98,17 +98,6 @@ func describe(image *meta.Image, losses []point.Loss) (sentences []string) {
 	return sentences
 }
 
-// checkSegment compares a segment's objects with the sizes that a listing gives.
-func (f *findings) checkSegment(id ingest.ID, s meta.Segment, sizes map[string]int64) {
-	for key, want := range map[string]int64{s.Object + keys.ExtLog: s.Size, s.Object + keys.ExtIndex: s.IndexSize} {
-		if size, listed := sizes[key]; !listed {
-			f.add(point.Loss{ID: id, Base: s.Base, End: s.End, Cause: point.Missing(key)})
-		} else if size != want {
-			f.add(point.Loss{ID: id, Base: s.Base, End: s.End, Cause: point.Unreadable(key, fmt.Errorf("it has %d bytes, not %d", size, want))})
-		}
-	}
-}
-
 // checkGaps finds the offsets that a catalog leaves out.
 func (f *findings) checkGaps(image *meta.Image) {
 	for id, p := range partitions(image) {
@@ -122,32 +111,25 @@ func (f *findings) checkGaps(image *meta.Image) {
 	}
 }
 
-// lookForSegments lists each partition's folders, one for every generation in which it was uploaded.
-func (f *findings) lookForSegments(ctx context.Context, b bucket.Bucket, image *meta.Image) error {
+// lookForSegments compares the catalog with a listing.
+func (f *findings) lookForSegments(ctx context.Context, l *listing, image *meta.Image) error {
 	f.checkGaps(image)
 	return eachCatalog(ctx, image, func(ctx context.Context, id ingest.ID, catalog []meta.Segment) error {
-		sizes, listed := map[string]int64{}, map[string]bool{}
+		// A partition has a folder for every generation in which it was uploaded.
+		listed := map[string]bool{}
 		for _, s := range catalog {
-			if folder := path.Dir(path.Dir(s.Object)) + "/"; !listed[folder] {
+			if folder := path.Dir(path.Dir(s.Object)) + "/"; !listed[folder] && l.faults(s) != nil {
 				listed[folder] = true
-				if err := listSizes(ctx, b, folder, sizes); err != nil {
+				if err := l.add(ctx, folder); err != nil {
 					return err
 				}
 			}
-			f.checkSegment(id, s, sizes)
+			for _, cause := range l.faults(s) {
+				f.add(point.Loss{ID: id, Base: s.Base, End: s.End, Cause: cause})
+			}
 		}
 		return nil
 	})
-}
-
-func listSizes(ctx context.Context, b bucket.Bucket, folder string, sizes map[string]int64) error {
-	for object, err := range b.List(ctx, folder) {
-		if err != nil {
-			return err
-		}
-		sizes[object.Key] = object.Size
-	}
-	return nil
 }
 
 // readLastIndexes verifies the indexes that hold the partitions' producers and epochs.

@@ -46,6 +46,7 @@ type verifier struct {
 	Verification
 	Verdict
 	metadata point.Metadata
+	listing  *listing
 	used     map[string]bool
 }
 
@@ -55,7 +56,7 @@ func Verify(ctx context.Context, o Verification) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
-	v := &verifier{Verification: o, metadata: point.Metadata{Bucket: o.Bucket}, used: map[string]bool{}, Verdict: Verdict{
+	v := &verifier{Verification: o, metadata: point.Metadata{Bucket: o.Bucket}, listing: &listing{bucket: o.Bucket}, used: map[string]bool{}, Verdict: Verdict{
 		Cluster: claim.Cluster, Generation: claim.Generation, Points: []PointInfo{}, Faults: []string{}, Orphans: []string{},
 	}}
 	if err := v.checkPoints(ctx); err != nil {
@@ -118,16 +119,15 @@ func (v *verifier) checkPoint(ctx context.Context, name keys.Point) (_ *point.Po
 		return nil, nil, err
 	}
 	var found findings
-	sizes := map[string]int64{}
-	if err := listSizes(ctx, v.Bucket, keys.Tails, sizes); err != nil {
+	if err := v.listing.add(ctx, keys.Tails); err != nil {
 		return nil, nil, err
 	}
 	// Only reading a tail of the wrong size tells which offsets it has lost.
 	var take func(ingest.ID, []byte)
-	if v.Deep || slices.ContainsFunc(p.Tails, func(t point.Tail) bool { return sizes[t.Key] != t.Size }) {
+	if v.Deep || slices.ContainsFunc(p.Tails, func(t point.Tail) bool { return v.listing.fault(t.Key, t.Size) != nil }) {
 		take = discard
 	}
-	if err := errors.Join(found.lookForSegments(ctx, v.Bucket, image), found.readRest(ctx, v.Bucket, p, image, take)); err != nil {
+	if err := errors.Join(found.lookForSegments(ctx, v.listing, image), found.readRest(ctx, v.Bucket, p, image, take)); err != nil {
 		return nil, nil, err
 	}
 	for _, t := range p.Tails {
@@ -161,7 +161,7 @@ func (v *verifier) checkCatalog(ctx context.Context) error {
 		return err
 	}
 	var found findings
-	if err := found.lookForSegments(ctx, v.Bucket, image); err != nil {
+	if err := found.lookForSegments(ctx, v.listing, image); err != nil {
 		return err
 	}
 	if v.Deep {
