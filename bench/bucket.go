@@ -30,8 +30,7 @@ type site struct {
 	firn   *broker
 	proxy  *launch.Proxy
 	bucket bucket.Bucket
-	// direct is the bucket.endpoint that passes the proxy by.
-	direct string
+	minio  *launch.MinIO
 }
 
 func (b *bench) onMinIO(ctx context.Context, scenario string, settings []string, measure func(*site) error) (err error) {
@@ -40,7 +39,7 @@ func (b *bench) onMinIO(ctx context.Context, scenario string, settings []string,
 		return err
 	}
 	defer stopMinIO()
-	s := &site{direct: minio.Endpoint}
+	s := &site{minio: minio}
 	if s.proxy, err = launch.StartProxy(minio.Endpoint, launch.Link{}); err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.segments, "segments", 100_000, "how many segments the restore scenario puts in the bucket")
 	flags.DurationVar(&o.duration, "duration", time.Second, "the length of each run of commits or txns, and a tenth of the siege's")
 	flags.DurationVar(&o.warmUp, "warmup", 45*time.Second, "how long to warm Kafka's JVM up; half as long for commits and txns, and three times for a cluster")
-	flags.DurationVar(&o.timeout, "timeout", time.Hour, "give up after this long")
+	flags.DurationVar(&o.timeout, "timeout", 2*time.Hour, "give up after this long")
 	scenarios := flags.String("scenarios", "", "run only the scenarios that match this `regexp`: "+strings.Join(scenarioNames(), " "))
 	only := flags.String("only", "", "measure just one `broker`: firn or kafka")
 	flags.Func("set", "a `key=value` setting for Firn; may be repeated", func(setting string) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -79,7 +80,7 @@ func (b *bench) restoreRun(ctx context.Context, s *site, t topic, run int) (err 
 	if err != nil {
 		return err
 	}
-	node, err := launch.NewFirn(b.firnBinary, dir, b.withFlags([]string{"bucket.url=" + bucketURL, "bucket.endpoint=" + s.direct})...)
+	node, err := launch.NewFirn(b.firnBinary, dir, b.withFlags([]string{"bucket.url=" + bucketURL, "bucket.endpoint=" + s.minio.Endpoint})...)
 	if err != nil {
 		return err
 	}
@@ -88,9 +89,10 @@ func (b *bench) restoreRun(ctx context.Context, s *site, t topic, run int) (err 
 		return err
 	}
 	cmd.Stderr = os.Stderr
-	began := time.Now()
+	syscall.Sync() // Earlier work must not be written back on this one's time.
+	began, minioCPU := time.Now(), s.minio.CPU()
 	err = cmd.Run()
-	restored := time.Now()
+	restored, minioCPU := time.Now(), s.minio.CPU()-minioCPU
 	if err != nil {
 		return fmt.Errorf("firn restore: %w", err)
 	}
@@ -104,6 +106,8 @@ func (b *bench) restoreRun(ctx context.Context, s *site, t topic, run int) (err 
 	}
 	took := restored.Sub(began) - restoreLease
 	b.results.add(row{restoreScenario, restoreTime}, firn, took.Seconds())
+	b.results.add(row{restoreScenario, restoreCPU}, firn, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+	b.results.add(row{restoreScenario, bucketCPU}, firn, minioCPU.Seconds())
 	b.results.add(row{restoreScenario, restoreReady}, firn, time.Since(restored).Seconds())
 	progress("%s-run%d: %.1f s and the lease", restoreScenario, run, took.Seconds())
 	// The restore has found every segment. Reading each would take far longer than making them.

@@ -39,6 +39,8 @@ const (
 	idlePuts        = "PUTs in an idle minute"
 	uploadRatio     = "bytes uploaded / produced"
 	restoreTime     = "restore, less the lease, s"
+	restoreCPU      = "the restore's CPU, s"
+	bucketCPU       = "MinIO's CPU meanwhile, s"
 	restoreReady    = "then start until all is served, s"
 	peakMemory      = "peak resident, MiB"
 )
