@@ -27,14 +27,14 @@ func TestBucketSettingsThatCannotWorkTogetherAreRefused(t *testing.T) {
 func TestALagOrAReplayNodeThatCannotWorkIsRefusedOnce(t *testing.T) {
 	const replay = "bucket.read.only=true bucket.url=s3://b "
 	for set, want := range map[string]string{
-		"bucket.max.lag.ms=0":                                   "100",
-		"bucket.max.lag.ms=99":                                  "100",
-		"bucket.max.lag.ms=-2":                                  "-1",
-		"bucket.read.only=perhaps":                              "true",
-		"bucket.read.only=true":                                 "needs the bucket.url",
-		"bucket.read.only=true bucket.url=b":                    "s3://name/prefix",
-		replay + "bucket.max.lag.ms=-1":                         "cannot be -1",
-		replay + "bucket.max.lag.ms=soon":                       "invalid value",
+		"bucket.max.lag.ms=0":                "100",
+		"bucket.max.lag.ms=99":               "100",
+		"bucket.max.lag.ms=-2":               "-1",
+		"bucket.read.only=perhaps":           "true",
+		"bucket.read.only=true":              "needs the bucket.url",
+		"bucket.read.only=true bucket.url=b": "s3://name/prefix",
+		replay + "bucket.max.lag.ms=-1":      "cannot be -1",
+		replay + "bucket.max.lag.ms=soon":    "invalid value",
 		strings.Join(nodeOfThree("bucket.read.only=true", "cluster.secret=a-secret-of-some-length"), " "): "joins no cluster",
 	} {
 		_, err := Load(Sources{Set: strings.Fields(set)})

@@ -52,7 +52,7 @@ func Recover(ctx context.Context, o Options) (Plan, error) {
 
 	next := controller.Successor{Generation: claim.Generation + 1, Voters: o.voters()}
 	next.Brokers = slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(o.Brokers), self))))
-	image, p, plan, err := o.planRecovery(ctx, own, next)
+	_, p, plan, err := o.planRecovery(ctx, own, next)
 	if err != nil || o.DryRun {
 		return plan, err
 	}
@@ -60,7 +60,8 @@ func Recover(ctx context.Context, o Options) (Plan, error) {
 		return plan, err
 	}
 	// The others may have been only cut off, and have gone on until now.
-	if image, _, plan, err = o.planRecovery(ctx, own, next); err != nil {
+	image, _, plan, err := o.planRecovery(ctx, own, next)
+	if err != nil {
 		return plan, err
 	}
 	if image, err = image.With(next.Position(), controller.Regroup(image.View, next)); err == nil {
