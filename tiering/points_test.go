@@ -74,7 +74,7 @@ func TestASlowBucketStaysWithinTheLagAtFewPutsAndAnIdleOneGetsNone(t *testing.T)
 func TestATailGoesOnceEveryPartitionInItIsCovered(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		quick, slow := n.create("quick"), n.create("slow")
-		n.idle()
+		require.NoError(t, n.Flush(t.Context())) // so that no round falls between the writes
 		quick.write(3)
 		slow.write(3)
 		require.NoError(t, n.Flush(t.Context()))
