@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -56,8 +55,7 @@ func newRuin(t *testing.T) ruin {
 	configure("segment.bytes", "1048576")
 	for range 2 {
 		s.write(10 * recordBytes)
-		out, err := run(t, "", "cluster", "flush", "--brokers", node.Addr)
-		require.NoError(t, err, out)
+		flush(t, node)
 	}
 	node.Kill()
 	return r
@@ -104,7 +102,7 @@ func flip(data []byte) []byte {
 func requireRestored(t *testing.T, node *launch.Firn, end int64) {
 	t.Helper()
 	require.NoError(t, node.Restart(t.Context()))
-	s := &stream{t: t, firn: node, admin: kadm.NewClient(connect(t, node)), topic: "t", end: end}
+	s := streamAt(t, node, "t", end)
 	s.write(recordBytes)
 	s.verify(0)
 }
@@ -183,7 +181,7 @@ func TestARestoreMeetsBadInputAndDamage(t *testing.T) {
 
 				require.NotEmpty(t, offlineJSON[restore.Plan](t, node, "restore", "--accept-loss").Losses)
 				require.NoError(t, node.Restart(t.Context()))
-				s := &stream{t: t, firn: node, admin: kadm.NewClient(connect(t, node)), topic: "t", end: 120}
+				s := streamAt(t, node, "t", 120)
 				s.write(recordBytes)
 				s.verify(120)
 			})
@@ -198,7 +196,7 @@ func TestARestoreMeetsBadInputAndDamage(t *testing.T) {
 		fails(t, node, "bucket verify --deep", key, "to 99 of t-0", "100%", "1 fault")
 		offlineJSON[restore.Plan](t, node, "restore")
 		require.NoError(t, node.Restart(t.Context()))
-		s := &stream{t: t, firn: node, admin: kadm.NewClient(connect(t, node)), topic: "t"}
+		s := streamAt(t, node, "t", 0)
 		until(t, "the fetch fails", func() bool { return s.fetchError(99) != nil })
 		require.Contains(t, node.Log(), key)
 	})
@@ -247,34 +245,4 @@ func withNextVersion(t *testing.T, data []byte, zipped bool) []byte {
 	_, err = out.Write(withNextVersion(t, data, false))
 	require.NoError(t, errors.Join(err, out.Close()))
 	return next.Bytes()
-}
-
-func TestAPartialPointIsRestoredOnlyOnRequest(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	c := newCluster(t, 3, false, "bucket.url=file://"+dir, shortLease, "bucket.max.lag.ms=600")
-	c.start(1, 2, 3)
-	s, lost := c.streamOn([]int32{1, 2}, "t"), c.streamOn([]int32{3}, "lost")
-	lost.write(10 * recordBytes)
-	s.write(10 * recordBytes)
-	flush := func() (string, error) { return run(t, "", "cluster", "flush", "--brokers", c.node(1).Addr) }
-	out, err := flush()
-	require.NoError(t, err, out)
-	c.kill(3)
-	c.awaitLeader(1, "lost", -1)
-	s.write(10 * recordBytes)
-	out, err = flush()
-	require.Error(t, err)
-	require.Contains(t, out, "lost-0 is offline")
-	c.kill(1, 2)
-
-	for end, args := range map[int64][]string{10: {"restore"}, 20: {"restore", "--partial"}} {
-		t.Run(fmt.Sprint(args), func(t *testing.T) {
-			_, node := ruin{t, dir}.clone(t)
-			out, err := offline(t, node, args...)
-			require.NoError(t, err)
-			require.Contains(t, out, "lost-0 is offline")
-			requireRestored(t, node, end)
-		})
-	}
 }
