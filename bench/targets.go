@@ -72,7 +72,8 @@ func targets(r *results) []target {
 	judge(trickleScenario, idlePuts, atMost, 0)
 	judge(wideScenario, uploadRatio, atMost, 2.1)
 	judge(hotTailScenario, uploadRatio, atMost, 1.1)
-	judge(restoreScenario, restoreTime, under, 30)
+	// A real restore is a first run, which finds the store's own caches cold.
+	judgeWorst(restoreScenario, restoreTime, 30)
 	judge(siegeScenario, peakMemory, under, 1024)
 
 	var peaks samples
