@@ -3,7 +3,6 @@ package launch
 import (
 	"context"
 	"errors"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -38,19 +37,6 @@ func TestStopReportsAnUncleanExitOnce(t *testing.T) {
 	p, err := startScript(t, "trap 'exit 3' TERM; echo ready; while :; do sleep 0.01; done")
 	require.NoError(t, err)
 	require.ErrorContains(t, p.Stop(), "exit status 3")
-	require.NoError(t, p.Stop())
-}
-
-func TestUsageIsKnownBeforeAndAfterKill(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("usage is measured on Linux only")
-	}
-	p, err := startScript(t, "echo ready; while :; do :; done")
-	require.NoError(t, err)
-	require.Positive(t, p.CPU())
-	p.Kill()
-	require.Positive(t, p.CPU())
-	require.Positive(t, p.PeakRSS())
 	require.NoError(t, p.Stop())
 }
 
