@@ -18,13 +18,16 @@ import (
 const (
 	callTurn    peer.Method[struct{}, grant]  = "meta.turn"
 	callPropose peer.Method[proposal, uint64] = "meta.propose"
+	callAwait   peer.Method[uint64, struct{}] = "meta.await"
 
 	turnLease = 500 * time.Millisecond
 	// updateTimeout bounds an update whose caller sets no earlier deadline.
 	updateTimeout = 30 * time.Second
 	// callTimeout bounds one call to a leader that may have gone silent.
 	callTimeout = 2 * time.Second
-	retryPause  = 10 * time.Millisecond
+	// spreadTimeout bounds the wait for a broker that is silent, and not yet fenced.
+	spreadTimeout = time.Second
+	retryPause    = 10 * time.Millisecond
 )
 
 type grant struct {
@@ -85,6 +88,20 @@ func (s *Store) Update(ctx context.Context, decide func(*View) (Change, error)) 
 // CatchUp returns once the view has every change that was committed before the call.
 func (s *Store) CatchUp(ctx context.Context) error {
 	return s.Update(ctx, func(*View) (Change, error) { return nil, nil })
+}
+
+// Spread waits a little for every broker in service to have this node's view.
+func (s *Store) Spread(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	defer cancel()
+	var calls sync.WaitGroup
+	v := s.View()
+	for id, b := range v.Brokers {
+		if id != s.peers.Self().Node && !b.Fenced {
+			calls.Go(func() { _, _ = callAwait.Call(ctx, s.peers, b.Peer(), v.Index) }) // the change stands either way
+		}
+	}
+	calls.Wait()
 }
 
 func (s *Store) takeTurn(ctx context.Context) (leader peer.ID, token uint64, err error) {

@@ -90,6 +90,9 @@ func serve[Request kmsg.Request, Response kmsg.Response](maxVersion int16, handl
 		return func() kmsg.Response {
 			resp := req.ResponseKind()
 			handle(c, req.(Request), resp.(Response))
+			if c.changed.Load() {
+				c.Meta.Spread(c.open) // since the client's next request may go to any broker
+			}
 			return resp
 		}, nil
 	}}

@@ -3,6 +3,7 @@ package kafkaapi
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,6 +23,8 @@ const defaultTimeout = 30 * time.Second
 type call struct {
 	*conn
 	clientID string
+	// changed says that the request has changed the metadata.
+	changed atomic.Bool
 }
 
 // within returns the context of work that the request allows some milliseconds for.
@@ -120,7 +123,11 @@ func (c *call) decide(ctx context.Context, validateOnly bool, decide func(*meta.
 		return err
 	}
 	defer c.Logs.Sync()
-	return c.Meta.Update(ctx, decide)
+	err := c.Meta.Update(ctx, decide)
+	if err == nil {
+		c.changed.Store(true)
+	}
+	return err
 }
 
 // repeated returns the keys that more than one of the items has.

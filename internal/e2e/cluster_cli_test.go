@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/localstack/launch"
 )
@@ -192,4 +193,21 @@ func TestBrokersAreAddedByRebalanceAndRemovedByDecommission(t *testing.T) {
 	o.awaitQuorum(others(controller)[0], others(controller)...)
 	require.Equal(t, records, o.read("orders"))
 	o.refused(fmt.Sprint("cluster decommission ", remaining[0].ID), "too few brokers would remain")
+}
+
+func TestEveryBrokerKnowsOfAChangeOnceItIsAnswered(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, false)
+	c.start(1, 2, 3)
+	c.awaitHealth(1, 2, 3)
+	for i := range int32(30) {
+		// With its only replica elsewhere, the asked node has nothing to do before it answers.
+		via, name := i%3+1, fmt.Sprint("t", i)
+		topic := spread(name, -1)
+		topic.ReplicaAssignment = []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: others(via)[:1]}}
+		require.NoError(t, c.create(via, topic))
+		for _, id := range others(via) {
+			require.Len(t, c.topic(id, name).Partitions, 1, "node %d, after a request to node %d", id, via)
+		}
+	}
 }
