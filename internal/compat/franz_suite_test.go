@@ -40,19 +40,22 @@ func startCluster(t *testing.T, settings ...string) []string {
 
 func TestFranzGoPassesItsOwnTestsOfGroupsAndTransactions(t *testing.T) {
 	t.Parallel()
-	names := []string{
-		// This runs alone before the others, and makes the suite ask what the broker
-		// supports. Without it, TestGroupSimple may skip the consumer protocol.
-		"TestClient_Produce",
-		"TestGroupETL", "TestTxnEtl", "TestGroupSimple", "Test848RegexBrokerResolves",
-		"TestIssue523", "TestUnknownGroupOffsetFetchPinned", "TestConsumeRegex",
-	}
 	var seeds []string
 	if *againstKafka {
 		seeds = []string{startCoordinator(t).addr}
 	} else {
 		seeds = startCluster(t)
 	}
+	runFranzSuite(t, seeds, "TestGroupETL", "TestTxnEtl", "TestGroupSimple", "TestIssue523", "TestUnknownGroupOffsetFetchPinned", "TestConsumeRegex")
+	// This one expects two topics, and stops polling at any two, of which __consumer_offsets
+	// may be one. Only a lone broker is sure to deliver the expected ones together.
+	runFranzSuite(t, []string{startCoordinator(t).addr}, "Test848RegexBrokerResolves")
+}
+
+func runFranzSuite(t *testing.T, seeds []string, names ...string) {
+	// This runs alone before the others, and makes the suite ask what the broker
+	// supports. Without it, a test may skip the consumer protocol.
+	names = append(names, "TestClient_Produce")
 	cmd, err := launch.Command(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=16", "-timeout=5m",
 		"-run=^("+strings.Join(names, "|")+")$", "github.com/twmb/franz-go/pkg/kgo")
 	require.NoError(t, err)
