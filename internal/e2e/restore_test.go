@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"firn/broker"
+	"firn/internal/config"
 	"firn/localstack/launch"
 	"firn/tiering/restore"
 )
@@ -211,6 +213,18 @@ func TestARestoreMeetsBadInputAndDamage(t *testing.T) {
 				}
 			})
 		}
+	})
+	t.Run("what an earlier point loses during the fence is named", func(t *testing.T) {
+		r, node := whole.clone(t)
+		key, earlier := r.last(segments+".log"), offlineJSON[[]restore.PointInfo](t, node, "bucket", "points")[1].Name
+		cfg, err := config.Load(config.Sources{Set: node.Settings()})
+		require.NoError(t, err)
+		_, err = broker.Offline(t.Context(), restore.Options{Config: cfg, Point: earlier, Report: func(step string) {
+			if strings.HasPrefix(step, "Fenced") {
+				r.spoil(key, nil)
+			}
+		}}, restore.Restore)
+		require.ErrorContains(t, err, key+" is missing")
 	})
 	t.Run("an interrupted restore can be run again", func(t *testing.T) {
 		_, node := whole.clone(t)

@@ -12,7 +12,7 @@ import (
 )
 
 // listing remembers the sizes of the objects that it has seen. Listing a long history is
-// most of a restore's work, so a second catalog lists only where it has something new.
+// most of a check's work, so a second catalog lists only where it has something new.
 type listing struct {
 	bucket bucket.Bucket
 	sizes  sync.Map

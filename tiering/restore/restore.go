@@ -63,7 +63,7 @@ func Restore(ctx context.Context, o Options) (Plan, error) {
 		return plan, err
 	}
 	next.Generation = claim.Generation + 1
-	r := restorer{Options: o, claim: claim, next: next, metadata: point.Metadata{Bucket: o.Bucket}, listing: &listing{bucket: o.Bucket}}
+	r := restorer{Options: o, claim: claim, next: next, metadata: point.Metadata{Bucket: o.Bucket}}
 	if err := r.choose(ctx); err != nil || o.DryRun {
 		return r.plan, err
 	}
@@ -117,7 +117,6 @@ type restorer struct {
 	claim    point.Claim
 	next     controller.Successor
 	metadata point.Metadata
-	listing  *listing
 
 	point   *point.Point
 	image   *meta.Image
@@ -184,7 +183,8 @@ func (r *restorer) adopt(ctx context.Context, p *point.Point, image *meta.Image,
 // check looks for every segment, and reads all that leaders will need.
 func (r *restorer) check(ctx context.Context, p *point.Point, image *meta.Image) ([]point.Loss, error) {
 	var found findings
-	err := found.lookForSegments(ctx, r.listing, image)
+	// Each check lists afresh, since the old cluster may have deleted until it was fenced.
+	err := found.lookForSegments(ctx, &listing{bucket: r.Bucket}, image)
 	if err == nil {
 		err = found.readLastIndexes(ctx, r.Bucket, image)
 	}
