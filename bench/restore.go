@@ -22,7 +22,7 @@ const (
 	restoreLease = 30 * time.Second
 )
 
-// measureRestore has a broker upload many tiny segments, kills it, and restores from its bucket.
+// measureRestore has a broker upload many tiny segments, stops it, and restores from its bucket.
 func (b *bench) measureRestore(ctx context.Context) error {
 	return b.onMinIO(ctx, restoreScenario, nil, func(s *site) error {
 		t, err := createTopic(ctx, s.firn, restoreScenario, newWorkload(shape{partitions: restorePartitions}, 0),

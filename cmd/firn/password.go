@@ -49,10 +49,8 @@ func fileText(path string) (string, error) {
 
 // nextLine reads byte by byte, to leave what follows for the command.
 func nextLine(stdin io.Reader) (string, error) {
-	if file, ok := stdin.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
-			return "", errors.New("pipe the password in or name a file, since a terminal would show it")
-		}
+	if isTerminal(stdin) {
+		return "", errors.New("pipe the password in or name a file, since a terminal would show it")
 	}
 	var line []byte
 	for next := make([]byte, 1); next[0] != '\n' && len(line) <= maxPasswordBytes; line = append(line, next[0]) {

@@ -3,11 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/mattn/go-isatty"
 )
 
 const barWidth = 30
@@ -21,8 +19,7 @@ type progressBar struct {
 }
 
 func newProgressBar(w io.Writer) *progressBar {
-	file, ok := w.(*os.File)
-	return &progressBar{w: w, terminal: ok && isatty.IsTerminal(file.Fd())}
+	return &progressBar{w: w, terminal: isTerminal(w)}
 }
 
 func (b *progressBar) show(done, total int64) {

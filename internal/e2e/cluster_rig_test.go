@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -276,7 +275,7 @@ func (c *cluster) streamOn(replicas []int32, name string, settings ...string) *s
 	for _, id := range replicas {
 		c.awaitISR(id, name, replicas...)
 	}
-	return &stream{t: c.t, firn: c.node(replicas[0]), admin: kadm.NewClient(connect(c.t, c.node(replicas[0]))), topic: name}
+	return streamAt(c.t, c.node(replicas[0]), name, 0)
 }
 
 // localSegments returns the names of a node's segments of a topic's first partition, in offset order.

@@ -42,7 +42,7 @@ func (b *business) audit(before time.Time) {
 		for _, at := range []place{{tieredTopic, partition}, {tableTopic, partition}} {
 			end := ends[at.topic][partition].Offset
 			require.GreaterOrEqual(b.t, end, promised(b.ends[at], before), "the end of %v", at)
-			requireNumbered(b.t, at, records[at], 0, end)
+			requireNumbered(b.t, at, records[at], end)
 			b.ends[at] = []promise{{n: end}}
 		}
 		at, offset := place{tieredTopic, partition}, max(offsets(readerGroup)[tieredTopic][partition].At, 0)
@@ -89,11 +89,12 @@ func (b *business) auditDeals(records map[place][]*kgo.Record, before time.Time)
 	return last
 }
 
-// requireNumbered requires every record from start to end or, of the table, the latest of each key.
-func requireNumbered(t *testing.T, at place, records []*kgo.Record, start, end int64) {
+// requireNumbered requires every record up to end or, of the table, the latest of each key.
+func requireNumbered(t *testing.T, at place, records []*kgo.Record, end int64) {
 	t.Helper()
+	var start int64
 	if at.topic == tableTopic {
-		records, start = latest(records), max(start, end-loadKeys)
+		records, start = latest(records), max(end-loadKeys, 0)
 	}
 	require.Equal(t, end-start, int64(len(records)), "records in %v", at)
 	for i, r := range records {

@@ -60,7 +60,7 @@ func TestAReplayNodeFollowsABusyClusterWithReadAccessAlone(t *testing.T) {
 		require.NoError(t, cmp.Or(err, ends.Error()))
 		for at, records := range readUpTo(t, client, ends) {
 			if at.topic == tieredTopic {
-				requireNumbered(t, at, records, 0, ends[at.topic][at.partition].Offset)
+				requireNumbered(t, at, records, ends[at.topic][at.partition].Offset)
 			}
 		}
 		if pass == 1 {
@@ -82,7 +82,7 @@ func TestAReplayNodeFollowsABusyClusterWithReadAccessAlone(t *testing.T) {
 	})
 	records := readUpTo(t, client, ends)
 	for at := range b.ends {
-		requireNumbered(t, at, records[at], 0, ends[at.topic][at.partition].Offset)
+		requireNumbered(t, at, records[at], ends[at.topic][at.partition].Offset)
 	}
 	b.auditDeals(records, time.Now())
 

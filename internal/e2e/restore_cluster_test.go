@@ -18,11 +18,6 @@ func flush(t *testing.T, node *launch.Firn) {
 	require.NoError(t, err, out)
 }
 
-// streamAt is a topic that some other node has written up to an offset.
-func streamAt(t *testing.T, node *launch.Firn, topic string, end int64) *stream {
-	return &stream{t: t, firn: node, admin: kadm.NewClient(connect(t, node)), topic: topic, end: end}
-}
-
 func TestAPartialPointIsRestoredOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

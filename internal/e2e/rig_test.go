@@ -136,13 +136,18 @@ type stream struct {
 
 const recordBytes = 1000
 
+// streamAt is a topic that has been written up to an offset.
+func streamAt(t *testing.T, node *launch.Firn, topic string, end int64) *stream {
+	return &stream{t: t, firn: node, admin: kadm.NewClient(connect(t, node)), topic: topic, end: end}
+}
+
 func newStream(t *testing.T, firn *launch.Firn, topic string, settings ...string) *stream {
 	configs := map[string]*string{}
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
 		configs[key] = &value
 	}
-	s := &stream{t: t, firn: firn, admin: kadm.NewClient(connect(t, firn)), topic: topic}
+	s := streamAt(t, firn, topic, 0)
 	_, err := s.admin.CreateTopic(deadline(t), 1, -1, configs, topic)
 	require.NoError(t, err)
 	return s

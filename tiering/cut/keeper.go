@@ -79,11 +79,9 @@ func NewKeeper(o Options, term uint64) *Keeper {
 func (k *Keeper) Run(ctx context.Context) {
 	defer close(k.stopped)
 	if k.Config.MaxLag == 0 {
-		for ctx.Err() == nil && !k.release() {
-			_, outdated := k.Meta.Watch()
+		for _, outdated := k.Meta.Watch(); ctx.Err() == nil && !k.release(); _, outdated = k.Meta.Watch() {
 			select {
 			case <-outdated:
-			case <-time.After(failurePause):
 			case <-ctx.Done():
 			}
 		}

@@ -3,10 +3,9 @@ package restore
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
-
-	"slices"
 
 	"firn/internal/ordered"
 	"firn/tiering/bucket"

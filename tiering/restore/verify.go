@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -56,9 +57,10 @@ func Verify(ctx context.Context, o Verification) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
-	v := &verifier{Verification: o, metadata: point.Metadata{Bucket: o.Bucket}, listing: &listing{bucket: o.Bucket}, used: map[string]bool{}, Verdict: Verdict{
-		Cluster: claim.Cluster, Generation: claim.Generation, Points: []PointInfo{}, Faults: []string{}, Orphans: []string{},
-	}}
+	v := &verifier{
+		Verification: o, metadata: point.Metadata{Bucket: o.Bucket}, listing: &listing{bucket: o.Bucket}, used: map[string]bool{},
+		Verdict: Verdict{Cluster: claim.Cluster, Generation: claim.Generation, Points: []PointInfo{}, Faults: []string{}, Orphans: []string{}},
+	}
 	if err := v.checkPoints(ctx); err != nil {
 		return Verdict{}, err
 	}
@@ -68,16 +70,17 @@ func Verify(ctx context.Context, o Verification) (Verdict, error) {
 	} else if err != nil {
 		return Verdict{}, err
 	}
+	// The points and the catalog share most of their segments.
+	seen := map[string]bool{}
+	v.Faults = slices.DeleteFunc(v.Faults, func(fault string) bool {
+		again := seen[fault]
+		seen[fault] = true
+		return again
+	})
 	return v.Verdict, nil
 }
 
-func (v *verifier) report(faults ...string) {
-	for _, fault := range faults {
-		if !slices.Contains(v.Faults, fault) {
-			v.Faults = append(v.Faults, fault)
-		}
-	}
-}
+func (v *verifier) report(faults ...string) { v.Faults = append(v.Faults, faults...) }
 
 // checkPoints goes back to the first complete point that can be read, as a restore does.
 func (v *verifier) checkPoints(ctx context.Context) error {
@@ -186,9 +189,18 @@ func (v *verifier) checkCatalog(ctx context.Context) error {
 
 // outlived reports whether a loss lies in a segment that a later catalog does without.
 func outlived(loss point.Loss, image, later *meta.Image) bool {
-	catalog := image.Catalog(loss.Topic, loss.Partition)
-	i := slices.IndexFunc(catalog, func(s meta.Segment) bool { return s.Base <= loss.Base && loss.Base < s.End })
-	return i >= 0 && !slices.Contains(later.Catalog(loss.Topic, loss.Partition), catalog[i])
+	was, found := segmentAt(image, loss.ID, loss.Base)
+	is, _ := segmentAt(later, loss.ID, loss.Base)
+	return found && is != was
+}
+
+func segmentAt(image *meta.Image, id ingest.ID, offset int64) (_ meta.Segment, found bool) {
+	catalog := image.Catalog(id.Topic, id.Partition)
+	i := sort.Search(len(catalog), func(i int) bool { return catalog[i].End > offset })
+	if i == len(catalog) || catalog[i].Base > offset {
+		return meta.Segment{}, false
+	}
+	return catalog[i], true
 }
 
 func (v *verifier) download(ctx context.Context, image *meta.Image, found *findings) error {
