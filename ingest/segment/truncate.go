@@ -14,10 +14,14 @@ var ErrCannotCut = errors.New("the offset is not on disk, or has been compacted"
 // it shorter. Before it changes a file it calls disown, once all is synced. A
 // crash leaves the log ending somewhere between the offset and its old end.
 func (l *Log) Cut(offset int64, disown func() error) error {
+	// No segment may leave between the choice of the cut and the log's end of service.
+	l.dropMu.Lock()
 	pos, doomed, err := l.findCut(offset)
 	if err == nil {
 		err = l.Active().Sync()
 	}
+	l.Fail(ErrClosed)
+	l.dropMu.Unlock()
 	if l.Close(); err == nil {
 		err = disown()
 	}
