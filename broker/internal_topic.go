@@ -26,6 +26,10 @@ type internalTopic struct {
 
 func (t internalTopic) Name() string { return t.name }
 
+func (t internalTopic) Isolated() bool { return t.logs.Isolated() }
+
+func (t internalTopic) CatchUp(ctx context.Context) error { return t.meta.CatchUp(ctx) }
+
 func (t internalTopic) Watch() (id uuid.UUID, placements []ledger.Placement, outdated <-chan struct{}) {
 	v, outdated := t.meta.Watch()
 	topic := v.Topic(t.name)

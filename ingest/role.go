@@ -198,5 +198,8 @@ func (s *Store) SetIsolated(isolated bool) {
 	}
 }
 
+// Isolated reports what SetIsolated was told last.
+func (s *Store) Isolated() bool { return s.isolated.Load() }
+
 // CaughtUp receives after a follower outside an ISR has caught up.
 func (s *Store) CaughtUp() <-chan struct{} { return s.caughtUp }

@@ -80,6 +80,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	callTurn.Handle(s.peers, s.grantTurn)
+	callLatest.Handle(s.peers, s.tellLatest)
 	callAwait.Handle(s.peers, func(ctx context.Context, index uint64) (struct{}, error) { return struct{}{}, s.Await(ctx, index) })
 	callPropose.Handle(s.peers, s.commit)
 	if err = (vfs.OS{}).SyncDir(raftDir); err == nil && !o.InCluster {

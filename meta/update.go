@@ -17,6 +17,7 @@ import (
 // voiding each other's changes, so it can lapse without harm.
 const (
 	callTurn    peer.Method[struct{}, grant]  = "meta.turn"
+	callLatest  peer.Method[struct{}, grant]  = "meta.latest"
 	callPropose peer.Method[proposal, uint64] = "meta.propose"
 	callAwait   peer.Method[uint64, struct{}] = "meta.await"
 
@@ -63,7 +64,7 @@ func (s *Store) Update(ctx context.Context, decide func(*View) (Change, error)) 
 		return unavailable(ctx.Err())
 	}
 	for {
-		leader, token, err := s.takeTurn(ctx)
+		leader, token, err := s.askLeader(ctx, callTurn)
 		if err != nil {
 			return unavailable(err)
 		}
@@ -87,7 +88,10 @@ func (s *Store) Update(ctx context.Context, decide func(*View) (Change, error)) 
 
 // CatchUp returns once the view has every change that was committed before the call.
 func (s *Store) CatchUp(ctx context.Context) error {
-	return s.Update(ctx, func(*View) (Change, error) { return nil, nil })
+	ctx, cancel := context.WithTimeout(ctx, updateTimeout)
+	defer cancel()
+	_, _, err := s.askLeader(ctx, callLatest)
+	return unavailable(err)
 }
 
 // Spread waits a little for every broker in service to have this node's view.
@@ -104,12 +108,13 @@ func (s *Store) Spread(ctx context.Context) {
 	calls.Wait()
 }
 
-func (s *Store) takeTurn(ctx context.Context) (leader peer.ID, token uint64, err error) {
+// askLeader returns once the view has reached the index in the answer.
+func (s *Store) askLeader(ctx context.Context, method peer.Method[struct{}, grant]) (leader peer.ID, token uint64, err error) {
 	for {
 		if leader, err = s.node.AwaitLeader(ctx); err != nil {
 			return leader, 0, err
 		}
-		g, err := call(ctx, s, callTurn, leader, struct{}{})
+		g, err := call(ctx, s, method, leader, struct{}{})
 		if err == nil {
 			return leader, g.Token, s.Await(ctx, g.Index)
 		} else if errors.Is(err, errHalted) {
@@ -171,6 +176,15 @@ func (s *Store) grantTurn(ctx context.Context, _ struct{}) (grant, error) {
 	s.turn.token++
 	s.turn.lapse = time.AfterFunc(turnLease, s.release)
 	return grant{s.turn.token, s.View().Index}, nil
+}
+
+// tellLatest grants no turn. It waits for one, since a follower may have applied the change of the last already.
+func (s *Store) tellLatest(ctx context.Context, _ struct{}) (grant, error) {
+	if err := s.acquire(ctx); err != nil {
+		return grant{}, err
+	}
+	s.release()
+	return grant{Index: s.View().Index}, s.node.Verify()
 }
 
 func (s *Store) commit(ctx context.Context, p proposal) (index uint64, err error) {

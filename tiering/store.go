@@ -210,6 +210,9 @@ func (s *Store) Close() error {
 	return err
 }
 
+// Isolated reports what SetIsolated was told last.
+func (s *Store) Isolated() bool { return s.hot.Isolated() }
+
 // SetIsolated makes this node's leaders refuse writes, or take them again.
 func (s *Store) SetIsolated(isolated bool) { s.hot.SetIsolated(isolated) }
 

@@ -119,6 +119,7 @@ func (l *load) pauseInAnUpload(gate *uploadGate) {
 	defer release()
 	until(l.t, "an upload is held", held)
 	require.NoError(l.t, l.node(id).Pause())
+	l.frozen.Store(l.node(id))
 	witness := others(id)[0]
 	successor := l.await(witness, tieredTopic, "another node leads", func(p partitionState) bool { return p.Leader > 0 && p.Leader != id }).Leader
 	before := l.localSegments(successor, tieredTopic)
@@ -128,6 +129,7 @@ func (l *load) pauseInAnUpload(gate *uploadGate) {
 	l.awaitProgress()
 	release()
 	require.NoError(l.t, l.node(id).Resume())
+	l.frozen.Store(nil)
 	l.awaitLeadership(id)
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -16,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/localstack/launch"
 )
 
 const (
@@ -56,6 +60,8 @@ type load struct {
 	outcomes  []outcome
 	successes atomic.Int64
 	commits   atomic.Int64
+	// frozen is a node that takes no connections.
+	frozen atomic.Pointer[launch.Firn]
 }
 
 type outcome int
@@ -73,7 +79,18 @@ func newLoad(c *cluster) *load {
 	}
 	require.NoError(c.t, c.create(1, spread(transactionTopic, loadPartitions), "local.retention.bytes=100000"))
 	c.awaitHealth(1, 2, 3)
-	return &load{cluster: c, producer: c.client(kgo.ProducerLinger(0)), admin: kadm.NewClient(c.client())}
+	l := &load{cluster: c}
+	l.producer, l.admin = l.client(kgo.ProducerLinger(0), kgo.Dialer(l.dial)), kadm.NewClient(l.client(kgo.Dialer(l.dial)))
+	return l
+}
+
+// dial treats a paused process as a paused machine. Here the kernel would go on accepting its
+// connections, and franz-go looks for another coordinator only after a failed dial or an error code.
+func (l *load) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	if node := l.frozen.Load(); node != nil && node.Addr == addr {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded}
+	}
+	return new(net.Dialer).DialContext(ctx, network, addr)
 }
 
 // during keeps the load up around a fault, and returns when nothing is in flight.
@@ -160,7 +177,7 @@ func transactionGroup(n int) string { return fmt.Sprint("transaction-", n) }
 func (l *load) transact(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(loadPace) {
 		if l.transactor == nil {
-			l.transactor = l.client(kgo.TransactionalID(transactionalID), kgo.TransactionTimeout(10*time.Minute), kgo.ProducerLinger(0))
+			l.transactor = l.client(kgo.TransactionalID(transactionalID), kgo.TransactionTimeout(10*time.Minute), kgo.ProducerLinger(0), kgo.Dialer(l.dial))
 		}
 		n, result := len(l.outcomes), aborted
 		commit := kgo.TransactionEndTry(n%3 != 2)

@@ -148,6 +148,9 @@ func (c *Coordinator) Fetch(ctx context.Context, id string, req Fetch) (fetched 
 			return nil
 		})
 	}
+	if err == nil {
+		err = s.log.Confirm(ctx) // an old offset would have records processed again
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,6 +88,9 @@ func (s *shard) work(ctx context.Context, id string, use func(*turn) error) erro
 func (s *shard) await(ctx context.Context, end int64, outcome error) error {
 	if err := s.log.Await(ctx, end); err != nil {
 		return err
+	}
+	if errors.Is(outcome, kerr.FencedInstanceID) { // the one refusal that ends a consumer
+		return cmp.Or(s.log.Confirm(ctx), outcome)
 	}
 	return outcome
 }

@@ -34,6 +34,10 @@ type Topic interface {
 	// Watch returns the topic's id and partitions, of which it has none before it is
 	// created, and a channel that is closed when they may have changed.
 	Watch() (id uuid.UUID, partitions []Placement, outdated <-chan struct{})
+	// Isolated reports whether this node has been out of touch for so long that others will have taken over.
+	Isolated() bool
+	// CatchUp returns once Watch shows every change of leader that was made before the call.
+	CatchUp(context.Context) error
 }
 
 // Role is a coordinator's state for one shard.
@@ -126,9 +130,18 @@ func (l *Ledger[R]) refresh() {
 			s.replica, s.unfollow = l.follow(id, i, p.Log)
 		}
 		if s.led == nil && p.Epoch != NotLeading {
-			s.led = l.lead(&Shard{Partition: int32(i), Epoch: p.Epoch, replica: s.replica})
+			s.led = l.lead(&Shard{Partition: int32(i), Epoch: p.Epoch, replica: s.replica, catchUp: l.catchUp})
 		}
 	}
+}
+
+// catchUp ends every term that the cluster has ended.
+func (l *Ledger[R]) catchUp(ctx context.Context) error {
+	err := l.topic.CatchUp(ctx)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.refresh()
+	return err
 }
 
 func (l *Ledger[R]) follow(id uuid.UUID, partition int, log Log) (*replica, func()) {
@@ -201,7 +214,7 @@ func (l *Ledger[R]) For(ctx context.Context, key string) (role R, err error) {
 		t = l.slots[PartitionOf(key, len(l.slots))].led
 	}
 	l.mu.Unlock()
-	if t == nil {
+	if t == nil || l.topic.Isolated() {
 		return role, kerr.NotCoordinator
 	}
 	return t.role, t.await(ctx)

@@ -6,6 +6,7 @@
 // Invariants:
 //   - Badger holds only committed records, and for each partition the offset up to which it does.
 //   - Of two writes to a key the later in the log wins, as under compaction, whichever commits first.
+//   - A node that is cut off serves no shard, so that its clients look for another.
 //   - Whatever does not match its log is thrown away and read again.
 //   - Every error wraps the *kerr.Error that a client is to get.
 package ledger

@@ -28,6 +28,7 @@ type Shard struct {
 	Context context.Context
 
 	replica *replica
+	catchUp func(context.Context) error
 	// uncounted are the shares that begin with the stored keys.
 	uncounted []*Share
 }
@@ -70,6 +71,18 @@ func (s *Shard) Await(ctx context.Context, end int64) error {
 	err := s.replica.log.Await(ctx, end)
 	// Under a later leader the offset may belong to other records.
 	if s.Context.Err() != nil || err == nil && s.replica.log.EpochAt(math.MaxInt64) != s.Epoch {
+		return kerr.NotCoordinator
+	}
+	return unavailable(err)
+}
+
+// Confirm fails if another node had taken the shard over before the call. A write proves
+// the same by being committed; this is for an answer without one that would harm if it were stale.
+func (s *Shard) Confirm(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	err := s.catchUp(ctx)
+	if s.Context.Err() != nil {
 		return kerr.NotCoordinator
 	}
 	return unavailable(err)

@@ -184,6 +184,9 @@ func (n *Node) Lead() error {
 	return n.raft.ReloadConfig(config)
 }
 
+// Verify asks the others whether this node still leads. One that has been paused or cut off cannot know by itself.
+func (n *Node) Verify() error { return n.raft.VerifyLeader().Error() }
+
 // Declined reports whether an error means that a command was never taken, because the lead has passed or is passing.
 func Declined(err error) bool {
 	return errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress)

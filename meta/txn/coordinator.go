@@ -3,6 +3,7 @@
 //
 // Invariants:
 //   - A client hears of a change only once it is committed to the log.
+//   - A deposed coordinator refuses nothing on what it remembers.
 //   - No marker is written before its decision is committed, and every decision
 //     gets its markers, under this leader or a later one.
 //   - An id's next transaction begins only when all markers of the last are durable.
@@ -11,6 +12,7 @@ package txn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -130,14 +132,12 @@ func (c *Coordinator) Enlist(ctx context.Context, id string, p Producer, partiti
 		if add {
 			return s.add(p, partitions, time.Now().UnixMilli())
 		}
-		return s, s.check(p)
+		return s, s.verify(p, partitions)
 	}))
 	refusals := map[Partition]error{}
 	for _, partition := range partitions {
-		if err != nil {
+		if err != nil && (!errors.Is(err, kerr.TransactionAbortable) || !s.has(partition)) {
 			refusals[partition] = err
-		} else if !s.has(partition) {
-			refusals[partition] = kerr.TransactionAbortable
 		}
 	}
 	return refusals

@@ -121,11 +121,17 @@ func (s *shard) change(ctx context.Context, id string, decide decision) (next St
 		return err
 	})
 	// A refusal too can rest on a record that the next leader will not have.
-	err = cmp.Or(s.log.Await(ctx, end), err)
-	if err == nil && ended != nil {
+	if failure := s.log.Await(ctx, end); failure != nil {
+		return next, failure
+	}
+	if err != nil {
+		// Most refusals are the end of a producer, which may only have moved on under the next leader.
+		return next, cmp.Or(s.log.Confirm(ctx), err)
+	}
+	if ended != nil {
 		awaitMarkers(ctx, ended)
 	}
-	return next, err
+	return next, nil
 }
 
 func awaitMarkers(ctx context.Context, ended <-chan struct{}) {

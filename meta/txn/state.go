@@ -129,6 +129,15 @@ func (s State) check(p Producer) error {
 	return nil
 }
 
+// verify refuses partitions of which any is not in the open transaction.
+func (s State) verify(p Producer, partitions []Partition) error {
+	err := s.check(p)
+	if err == nil && slices.ContainsFunc(partitions, func(p Partition) bool { return !s.has(p) }) {
+		return kerr.TransactionAbortable
+	}
+	return err
+}
+
 // add puts partitions in the open transaction, opening one if there is none.
 func (s State) add(p Producer, partitions []Partition, now int64) (State, error) {
 	if err := s.check(p); err != nil {

@@ -86,6 +86,10 @@ func (t *Topic) add(e ledger.Entry) {
 
 func (t *Topic) Name() string { return "test" }
 
+func (t *Topic) Isolated() bool { return false }
+
+func (t *Topic) CatchUp(context.Context) error { return nil }
+
 func (t *Topic) Watch() (uuid.UUID, []ledger.Placement, <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
