@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [realparts]
+  build-tags: [realparts, engines]
 
 formatters:
   enable: [gofmt, goimports]

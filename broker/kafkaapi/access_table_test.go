@@ -184,6 +184,9 @@ func topicRows() []accessRow {
 		{kmsg.Metadata, "ByID", describe, nil, func(s *scene) kmsg.Request {
 			return &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{TopicID: s.topic.id}}}
 		}},
+		{kmsg.DescribeTopicPartitions, "", describe, nil, func(s *scene) kmsg.Request {
+			return &kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: 9, Topics: []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: s.topic.name}}}
+		}},
 		{kmsg.CreateTopics, "", []need{{opCreate, onTopic}}, nil, func(s *scene) kmsg.Request {
 			s.topic.name = s.spare
 			return &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 30000, Topics: []kmsg.CreateTopicsRequestTopic{newTopic(s.spare, 1)}}
@@ -324,6 +327,7 @@ func clusterRows() []accessRow {
 			{ResourceType: ofBroker, Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: "min.insync.replicas", Value: new("1")}}},
 		}})},
 		{kmsg.IncrementalAlterConfigs, "OfBrokers", alterConfigs, nil, always(unsetRequest(ofBroker, "", "log.retention.ms"))},
+		{kmsg.ListConfigResources, "", describeConfigs, nil, always(&kmsg.ListConfigResourcesRequest{Version: 1})},
 		{kmsg.DescribeLogDirs, "", describe, nil, always(&kmsg.DescribeLogDirsRequest{Version: 4})},
 		{kmsg.DescribeQuorum, "", describe, nil, always(&kmsg.DescribeQuorumRequest{Version: 2, Topics: []kmsg.DescribeQuorumRequestTopic{
 			{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)},

@@ -13,8 +13,9 @@ import (
 func (c *call) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.CreatePartitionsResponse) {
 	ctx, cancel := c.within(req.TimeoutMillis)
 	defer cancel()
-	twice := repeated(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
-	for _, t := range req.Topics {
+	name := func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }
+	twice := repeated(req.Topics, name)
+	for _, t := range distinct(req.Topics, name) {
 		var assignment [][]int32
 		for _, a := range t.Assignment {
 			assignment = append(assignment, a.Replicas)

@@ -18,17 +18,13 @@ const useDefault = -1
 func (c *call) createTopics(req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopicsResponse) {
 	ctx, cancel := c.within(req.TimeoutMillis)
 	defer cancel()
-	twice := repeated(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
+	name := func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }
+	twice := repeated(req.Topics, name)
 	var partitions int64
 	for _, t := range req.Topics {
 		partitions += int64(max(c.partitionCount(t), 0))
 	}
-	answered := map[string]bool{}
-	for _, t := range req.Topics {
-		if answered[t.Topic] {
-			continue
-		}
-		answered[t.Topic] = true
+	for _, t := range distinct(req.Topics, name) {
 		reply := kmsg.NewCreateTopicsResponseTopic()
 		var err error
 		switch {

@@ -1,9 +1,13 @@
 package kafkaapi
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/ingest"
+	"firn/meta/controller"
 )
 
 func (c *call) describeProducers(req *kmsg.DescribeProducersRequest, resp *kmsg.DescribeProducersResponse) {
@@ -19,7 +23,9 @@ func (c *call) describeProducers(req *kmsg.DescribeProducersRequest, resp *kmsg.
 func (c *call) producersOf(topic string, partition int32) kmsg.DescribeProducersResponseTopicPartition {
 	var hot *ingest.Partition
 	t, err := c.topic(opRead, topicRef{name: topic})
-	if err == nil {
+	if errors.Is(err, controller.ErrUnknownTopic) {
+		err = cmp.Or(controller.CheckName(topic), err)
+	} else if err == nil {
 		hot, err = c.hot(t, partition)
 	}
 	reply := kmsg.DescribeProducersResponseTopicPartition{Partition: partition, ErrorCode: c.code(err), ErrorMessage: message(err)}

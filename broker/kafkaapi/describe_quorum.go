@@ -9,17 +9,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/meta/cluster"
+	"firn/meta/controller"
 )
-
-// metadataTopic is the name under which Kafka's tools ask for the Raft log.
-const metadataTopic = "__cluster_metadata"
 
 func (c *call) describeQuorum(req *kmsg.DescribeQuorumRequest, resp *kmsg.DescribeQuorumResponse) {
 	if resp.ErrorCode, resp.ErrorMessage = c.explain(c.onCluster(opDescribe)); resp.ErrorCode != 0 {
 		return
 	}
 	// Kafka refuses every part of a request that names anything but the one log.
-	if t := req.Topics; len(t) != 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
+	if t := req.Topics; len(t) != 1 || t[0].Topic != controller.MetadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
 		resp.Topics = unknownLogs(req.Topics)
 		return
 	}
@@ -30,7 +28,7 @@ func (c *call) describeQuorum(req *kmsg.DescribeQuorumRequest, resp *kmsg.Descri
 		resp.ErrorCode, resp.ErrorMessage = c.explain(refuse(kerr.RequestTimedOut, "No controller answers; most voters must be up."))
 		return
 	}
-	resp.Topics = []kmsg.DescribeQuorumResponseTopic{{Topic: metadataTopic, Partitions: []kmsg.DescribeQuorumResponseTopicPartition{describeRaft(q)}}}
+	resp.Topics = []kmsg.DescribeQuorumResponseTopic{{Topic: controller.MetadataTopic, Partitions: []kmsg.DescribeQuorumResponseTopicPartition{describeRaft(q)}}}
 	for _, m := range q.Members {
 		host, digits, err := net.SplitHostPort(c.Meta.View().Brokers[m.Node].Address)
 		if port, _ := strconv.ParseUint(digits, 10, 16); err == nil && m.Voter {
@@ -45,7 +43,7 @@ func unknownLogs(asked []kmsg.DescribeQuorumRequestTopic) (topics []kmsg.Describ
 		topic := kmsg.DescribeQuorumResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
 			topic.Partitions = append(topic.Partitions, kmsg.DescribeQuorumResponseTopicPartition{
-				Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code, ErrorMessage: new("Only partition 0 of " + metadataTopic + " has a quorum; ask for it alone."),
+				Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code, ErrorMessage: new("Only partition 0 of " + controller.MetadataTopic + " has a quorum; ask for it alone."),
 			})
 		}
 		topics = append(topics, topic)
@@ -62,8 +60,8 @@ func describeRaft(q cluster.Quorum) kmsg.DescribeQuorumResponseTopicPartition {
 		if !m.Heard.IsZero() {
 			state.LogEndOffset, state.LastFetchTimestamp = int64(m.Applied), m.Heard.UnixMilli()
 		}
-		if m.Applied >= q.Index {
-			state.LastCaughtUpTimestamp = state.LastFetchTimestamp
+		if !m.CaughtUp.IsZero() {
+			state.LastCaughtUpTimestamp = m.CaughtUp.UnixMilli()
 		}
 		if m.Voter {
 			reply.CurrentVoters = append(reply.CurrentVoters, state)

@@ -48,6 +48,7 @@ var codes = []struct {
 	{controller.ErrUnknownTopicID, kerr.UnknownTopicID},
 	{controller.ErrTopicExists, kerr.TopicAlreadyExists},
 	{controller.ErrTopicName, kerr.InvalidTopicException},
+	{controller.ErrReservedName, kerr.InvalidRequest},
 	{controller.ErrPartitions, kerr.InvalidPartitions},
 	{controller.ErrTooManyPartitions, kerr.PolicyViolation},
 	{controller.ErrReplicationFactor, kerr.InvalidReplicationFactor},

@@ -55,6 +55,7 @@ func (c *call) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 	var lookups errgroup.Group
 	lookups.SetLimit(parallelLookups)
 	for _, t := range req.Topics {
+		t.Partitions = distinct(t.Partitions, func(p kmsg.ListOffsetsRequestTopicPartition) int32 { return p.Partition })
 		topic, replies := topicRef{name: t.Topic}, make([]kmsg.ListOffsetsResponseTopicPartition, len(t.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.ListOffsetsResponseTopic{Topic: t.Topic, Partitions: replies})
 		denial := c.onTopic(opDescribe, t.Topic)

@@ -15,6 +15,15 @@ import (
 )
 
 func (c *call) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
+	byID := func(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil || t.TopicID != uuid.Nil }
+	if req.Version < 12 && slices.ContainsFunc(req.Topics, byID) { // these have the field, and not the feature
+		for _, t := range req.Topics {
+			failed := kmsg.NewMetadataResponseTopic()
+			failed.Topic, failed.TopicID, failed.ErrorCode = cmp.Or(t.Topic, new("")), t.TopicID, kerr.InvalidRequest.Code
+			resp.Topics = append(resp.Topics, failed)
+		}
+		return
+	}
 	v := c.Meta.View()
 	resp.ClusterID, resp.Brokers = &v.Cluster.ID, c.brokers(v)
 	resp.ControllerID = c.controller(resp.Brokers)
@@ -22,16 +31,14 @@ func (c *call) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 		resp.AuthorizedOperations = c.clusterOperations()
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
-		for _, t := range slices.SortedFunc(v.Topics(), func(a, b *meta.Topic) int { return cmp.Compare(a.Name, b.Name) }) {
-			if c.onTopic(opDescribe, t.Name) == nil {
-				resp.Topics = append(resp.Topics, c.describeTopic(v, t, req))
-			}
+		for _, t := range c.visibleTopics(v) {
+			resp.Topics = append(resp.Topics, c.describeTopic(v, t, req))
 		}
 		return
 	}
 	seen := map[topicRef]bool{}
 	for _, asked := range req.Topics {
-		ref := topicRef{id: asked.TopicID, byID: asked.Topic == nil || asked.TopicID != uuid.Nil}
+		ref := topicRef{id: asked.TopicID, byID: byID(asked)}
 		if !ref.byID {
 			ref.name = *asked.Topic
 		}
@@ -42,11 +49,15 @@ func (c *call) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 	}
 }
 
+// visibleTopics returns those that the caller may know of, by name.
+func (c *call) visibleTopics(v *meta.View) []*meta.Topic {
+	topics := slices.SortedFunc(v.Topics(), func(a, b *meta.Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(topics, func(t *meta.Topic) bool { return c.onTopic(opDescribe, t.Name) != nil })
+}
+
 func (c *call) topicMetadata(ref topicRef, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
 	t, err := c.topic(opDescribe, ref)
 	switch {
-	case ref.byID && req.Version < 12:
-		err = kerr.InvalidRequest
 	case err == nil || ref.byID || errors.Is(err, kerr.TopicAuthorizationFailed):
 	case controller.CheckName(ref.name) != nil:
 		err = kerr.InvalidTopicException
@@ -60,7 +71,7 @@ func (c *call) topicMetadata(ref topicRef, req *kmsg.MetadataRequest) kmsg.Metad
 	}
 	failed := kmsg.NewMetadataResponseTopic()
 	failed.TopicID, failed.ErrorCode = ref.id, c.code(err)
-	if !ref.byID || req.Version < 12 {
+	if !ref.byID {
 		failed.Topic = &ref.name
 	}
 	return failed
@@ -87,21 +98,30 @@ func (c *call) describeTopic(v *meta.View, t *meta.Topic, req *kmsg.MetadataRequ
 		topic.AuthorizedOperations = c.topicOperations(t.Name)
 	}
 	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
-	for i, p := range t.Partitions {
-		out := &topic.Partitions[i]
-		out.Partition, out.Leader, out.LeaderEpoch, out.Replicas, out.ISR = int32(i), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR
-		for _, id := range p.Replicas {
-			if v.Brokers[id].Fenced {
-				out.OfflineReplicas = append(out.OfflineReplicas, id)
-			}
+	for i := range t.Partitions {
+		p := c.describePartition(v, t, int32(i))
+		if p.ErrorCode == kerr.ListenerNotFound.Code && req.Version < 6 {
+			p.ErrorCode = kerr.LeaderNotAvailable.Code
 		}
-		if _, ok := v.Brokers[p.Leader].Endpoints[c.door.Name]; !ok {
-			if out.Leader, out.ErrorCode = meta.NoLeader, kerr.LeaderNotAvailable.Code; p.Leader != meta.NoLeader && req.Version >= 6 {
-				out.ErrorCode = kerr.ListenerNotFound.Code
-			}
-		}
+		topic.Partitions[i] = p
 	}
 	return topic
+}
+
+func (c *call) describePartition(v *meta.View, t *meta.Topic, number int32) kmsg.MetadataResponseTopicPartition {
+	p := t.Partitions[number]
+	out := kmsg.MetadataResponseTopicPartition{Partition: number, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR}
+	for _, id := range p.Replicas {
+		if v.Brokers[id].Fenced {
+			out.OfflineReplicas = append(out.OfflineReplicas, id)
+		}
+	}
+	if _, ok := v.Brokers[p.Leader].Endpoints[c.door.Name]; !ok {
+		if out.Leader, out.ErrorCode = meta.NoLeader, kerr.LeaderNotAvailable.Code; p.Leader != meta.NoLeader {
+			out.ErrorCode = kerr.ListenerNotFound.Code
+		}
+	}
+	return out
 }
 
 // brokers returns those that are in service and have the client's listener.

@@ -76,9 +76,8 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 		}
 		var leaders []kmsg.MetadataResponseBroker
 		for _, w := range writes {
-			if r := w.reply; w.err != nil { // and no offset, since Java takes one for success
-				r.BaseOffset, r.LogAppendTime = -1, batch.NoTime
-				r.ErrorCode, r.ErrorMessage = c.codeFor(w.err, resp.Version >= 4), message(w.err)
+			if r := w.reply; w.err != nil {
+				w.refuse(c.codeFor(w.err, resp.Version >= 4))
 				if resp.Version >= 10 {
 					r.CurrentLeader.LeaderID, r.CurrentLeader.LeaderEpoch = c.redirect(r.ErrorCode, w.ref, r.Partition, &leaders)
 				}
@@ -89,6 +88,18 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 		}
 		return resp
 	}, nil
+}
+
+// refuse leaves no offset in the reply, since Java takes one for success.
+func (w write) refuse(code int16) {
+	r := w.reply
+	r.BaseOffset, r.LogAppendTime, r.ErrorCode, r.ErrorMessage = -1, batch.NoTime, code, message(w.err)
+	if culprit, ok := errors.AsType[batch.RecordError](w.err); ok {
+		r.ErrorRecords = []kmsg.ProduceResponseTopicPartitionErrorRecord{{RelativeOffset: culprit.Index, ErrorMessage: r.ErrorMessage}}
+	}
+	if w.guard.Refusal != nil || code == kerr.CorruptMessage.Code || code == kerr.MessageTooLarge.Code {
+		r.LogStartOffset = -1 // as from Kafka, which refuses these before it looks at the log
+	}
 }
 
 func (c *call) awaitCommits(writes []write, timeoutMillis int32) {

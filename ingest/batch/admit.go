@@ -80,13 +80,21 @@ func (d *Decoder) Admit(b Batch, rules Rules, now int64) error {
 	case err != nil:
 		return err
 	case problem != nil:
-		return problem
+		return RecordError{problem, int32(next - 1)}
 	case rules.LogAppendTime:
 		maxTime = now
 	}
 	b.setTime(maxTime, rules.LogAppendTime)
 	return nil
 }
+
+// RecordError is the refusal of a batch because of one of its records.
+type RecordError struct {
+	error
+	Index int32
+}
+
+func (e RecordError) Unwrap() error { return e.error }
 
 func (r Rules) allow(time, now int64) bool {
 	return time == NoTime || time >= now-r.MaxBefore && (time <= now || time-now <= r.MaxAfter)

@@ -19,7 +19,9 @@ const patience = 90 * time.Second
 
 // broker sets the scene for the clients under test.
 type broker struct {
-	addr           string
+	addr string
+	// addrs has every node of a cluster.
+	addrs          []string
 	bucketEndpoint string
 	client         *kgo.Client
 	admin          *kadm.Client
@@ -32,7 +34,7 @@ func newBroker(t *testing.T, addr, bucketEndpoint string) *broker {
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.MetadataMinAge(10*time.Millisecond))
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
-	return &broker{addr: addr, bucketEndpoint: bucketEndpoint, client: client, admin: kadm.NewClient(client)}
+	return &broker{addr: addr, addrs: []string{addr}, bucketEndpoint: bucketEndpoint, client: client, admin: kadm.NewClient(client)}
 }
 
 func (b *broker) createTopic(t *testing.T, topic string) {
@@ -47,7 +49,7 @@ func (b *broker) createPartitioned(t *testing.T, topic string, partitions int32)
 		key, value, _ := strings.Cut(smallSegments, "=")
 		configs[key] = &value
 	}
-	_, err := b.admin.CreateTopic(t.Context(), partitions, 1, configs, topic)
+	_, err := b.admin.CreateTopic(t.Context(), partitions, -1, configs, topic)
 	require.NoError(t, err)
 	b.awaitOffset(t, b.admin.ListEndOffsets, topic, 0)
 }

@@ -4,6 +4,7 @@ package compat
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -48,8 +49,9 @@ func (f franz) write(t *testing.T, topic, codec string, records []record) {
 	for _, r := range records {
 		var headers []kgo.RecordHeader
 		for header := range strings.SplitSeq(r.Headers, ",") {
-			name, value, _ := strings.Cut(header, ":")
-			headers = append(headers, kgo.RecordHeader{Key: name, Value: toBytes(value)})
+			if name, value, ok := strings.Cut(header, ":"); ok {
+				headers = append(headers, kgo.RecordHeader{Key: name, Value: toBytes(value)})
+			}
 		}
 		out = append(out, &kgo.Record{
 			Topic: topic, Key: toBytes(r.Key), Value: toBytes(r.Value), Headers: headers, Timestamp: time.UnixMilli(r.Millis),
@@ -90,4 +92,49 @@ func (f franz) offsetsAt(t *testing.T, topic string, millis ...int64) []int64 {
 		offsets = append(offsets, listed[topic][0].Offset)
 	}
 	return offsets
+}
+
+func driveFranz(t *testing.T, words ...string) (printed string) {
+	verb, f, topic, args := words[0], franz{addr: words[1]}, words[2], words[3:]
+	switch verb {
+	case "produce":
+		for i, codec := range args[1:] {
+			var records []record
+			for n := i * perCodec; n < (i+1)*perCodec; n++ {
+				records = append(records, record{Value: numbered(n), Millis: number(t, args[0]) + 10*int64(n)})
+			}
+			f.write(t, topic, codec, records)
+		}
+		return ""
+	case "consume":
+		ctx, member := f.connect(t, kgo.ConsumerGroup(topic), kgo.ConsumeTopics(topic))
+		defer member.Close()
+		for range number(t, args[0]) {
+			fetches := member.PollRecords(ctx, 1)
+			require.NoError(t, fetches.Err())
+			printed += string(fetches.Records()[0].Value) + "\n"
+		}
+		require.NoError(t, member.CommitUncommittedOffsets(ctx))
+		return fmt.Sprint(printed, f.offsetsAt(t, topic, number(t, args[1]))[0])
+	}
+	// Only a member's offsets can go in a transaction, so it reads its own aborted record.
+	session, err := kgo.NewGroupTransactSession(kgo.SeedBrokers(f.addr), kgo.TransactionalID(topic),
+		kgo.ConsumerGroup(topic), kgo.ConsumeTopics(topic), kgo.DefaultProduceTopic(topic), kgo.FetchMaxWait(100*time.Millisecond))
+	require.NoError(t, err)
+	defer session.Close()
+	ctx, reader := f.connect(t, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	for _, value := range []string{"aborted", "committed"} {
+		commit := value == "committed"
+		if commit {
+			require.NoError(t, session.PollRecords(ctx, 1).Err())
+		}
+		require.NoError(t, session.Begin())
+		require.NoError(t, session.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+		committed, err := session.End(ctx, kgo.TransactionEndTry(commit))
+		require.NoError(t, err)
+		require.Equal(t, commit, committed)
+	}
+	fetches := reader.PollRecords(ctx, 1)
+	require.NoError(t, fetches.Err())
+	return string(fetches.Records()[0].Value)
 }

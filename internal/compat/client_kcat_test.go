@@ -58,3 +58,28 @@ func (k kcat) read(t *testing.T, topic string, offset int64, n int) []record {
 	}
 	return records
 }
+
+func driveKcat(t *testing.T, words ...string) string {
+	verb, topic, args := words[0], words[2], words[3:]
+	kcat := func(input string, args ...string) string {
+		return run(t, input, "kcat", append([]string{"-q", "-b", words[1]}, args...)...)
+	}
+	switch verb {
+	case "produce":
+		require.Contains(t, kcat("", "-V"), "Version 1.7.1")
+		for i, codec := range args[1:] {
+			var input strings.Builder
+			for n := range perCodec {
+				fmt.Fprintln(&input, numbered(i*perCodec+n))
+			}
+			kcat(input.String(), "-P", "-t", topic, "-X", "compression.codec="+codec, "-X", "linger.ms=50")
+		}
+		return ""
+	case "consume":
+		values := kcat("", "-G", topic, "-c", args[0], "-X", "auto.offset.reset=earliest", topic)
+		return values + strings.TrimPrefix(kcat("", "-Q", "-t", topic+":0:"+args[1]), topic+" [0] offset ")
+	default:
+		kcat("committed\n", "-P", "-t", topic, "-X", "transactional.id="+topic)
+		return kcat("", "-C", "-t", topic, "-c", "1", "-X", "isolation.level=read_committed")
+	}
+}

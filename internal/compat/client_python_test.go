@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// kafkaPython is kafka-python 2.0.2, driven through testdata/python_client.py.
+const oldKafkaPython = "kafka-python==2.0.2"
+
+// kafkaPython is kafka-python 2.0.2, driven through testdata/old_kafka_python.py.
 type kafkaPython struct{ addr string }
 
 func (kafkaPython) String() string { return "kafka-python" }
@@ -35,6 +37,6 @@ func (p kafkaPython) call(t *testing.T, function, topic string, arguments map[st
 	t.Helper()
 	input, err := json.Marshal(arguments)
 	require.NoError(t, err)
-	out := run(t, string(input), "python3", "testdata/python_client.py", function, p.addr, topic)
+	out := python(t, []string{oldKafkaPython}, string(input), "testdata/old_kafka_python.py", function, p.addr, topic)
 	require.NoError(t, json.Unmarshal([]byte(out), result))
 }

@@ -30,7 +30,7 @@ func (b *broker) awaitPlacement(t *testing.T, topic string, leader int32, replic
 func TestKafkaToolsMovePartitionsAndDescribeACluster(t *testing.T) {
 	t.Parallel()
 	const topic = "moved"
-	b := newBroker(t, startCluster(t, "auto.leader.rebalance.enable=false")[0], "")
+	b := startCluster(t, "auto.leader.rebalance.enable=false", "default.replication.factor=1")
 	records := sampleText(t, "origin:ледник")
 	b.createTopic(t, topic)
 	franz{addr: b.addr}.write(t, topic, "none", records)

@@ -42,6 +42,14 @@ func startCoordinator(t *testing.T, settings ...string) *broker {
 	return b
 }
 
+// startThree is startCluster for a test that can be checked against Kafka.
+func startThree(t *testing.T, settings ...string) *broker {
+	if *againstKafka {
+		return startCoordinator(t, settings...)
+	}
+	return startCluster(t, settings...)
+}
+
 // together runs subtests all at once. They mostly wait, so the number of cores is no limit.
 func together(t *testing.T, tests map[string]func(*testing.T)) {
 	var running sync.WaitGroup
@@ -59,14 +67,19 @@ func numbered(n int) string { return fmt.Sprintf("%0200d", n) }
 func (b *broker) fillBucket(t *testing.T, topic string, partitions, count int) {
 	t.Helper()
 	b.createPartitioned(t, topic, int32(partitions))
+	b.appendNumbered(t, topic, partitions, 0, count)
+	b.moveToBucket(t, topic)
+}
+
+func (b *broker) appendNumbered(t *testing.T, topic string, partitions, from, to int) {
+	t.Helper()
 	ctx, client := franz{addr: b.addr}.connect(t, kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(8<<10))
 	var records []*kgo.Record
-	for n := range count {
+	for n := from; n < to; n++ {
 		records = append(records, &kgo.Record{Topic: topic, Partition: int32(n % partitions), Value: []byte(numbered(n))})
 	}
 	require.NoError(t, client.ProduceSync(ctx, records...).FirstErr())
-	b.moveToBucket(t, topic)
 }
 
 // readCommitted returns the values in each partition of a topic to which nobody is writing.

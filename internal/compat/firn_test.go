@@ -23,14 +23,19 @@ const (
 	smallSegments = "segment.bytes=65536"
 )
 
+func startMinIO(t *testing.T) *launch.MinIO {
+	minio, err := launch.StartMinIO(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(minio.Kill)
+	return minio
+}
+
 // startBroker runs a Firn and a MinIO for this test alone. Each setting is "key=value".
 func startBroker(t *testing.T, settings ...string) *broker {
 	t.Helper()
 	binary, err := firnBinary()
 	require.NoError(t, err)
-	minio, err := launch.StartMinIO(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(minio.Kill)
+	minio := startMinIO(t)
 	settings = append([]string{"bucket.url=" + bucketURL, "bucket.endpoint=" + minio.Endpoint}, settings...)
 	firn, err := launch.StartFirn(t.Context(), binary, t.TempDir(), settings...)
 	require.NoError(t, err)

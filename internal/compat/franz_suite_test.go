@@ -14,42 +14,19 @@ import (
 	"firn/localstack/launch"
 )
 
-// startCluster runs three Firns and a MinIO, and returns the brokers' addresses.
-func startCluster(t *testing.T, settings ...string) []string {
-	t.Helper()
-	binary, err := firnBinary()
-	require.NoError(t, err)
-	minio, err := launch.StartMinIO(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(minio.Kill)
-	settings = append(settings, "bucket.url="+bucketURL, "bucket.endpoint="+minio.Endpoint,
-		"group.initial.rebalance.delay.ms=0", "group.consumer.heartbeat.interval.ms=200")
-	cluster, err := launch.NewCluster(binary, t.TempDir(), 3, false, settings...)
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		cluster.Close()
-		for i, node := range cluster.Nodes {
-			if t.Failed() {
-				t.Logf("the log of node %d:\n%s", i+1, node.Log())
-			}
-		}
-	})
-	require.NoError(t, cluster.Start(t.Context()))
-	return cluster.Addrs()
-}
-
-func TestFranzGoPassesItsOwnTestsOfGroupsAndTransactions(t *testing.T) {
+func TestFranzGoPassesItsOwnTests(t *testing.T) {
 	t.Parallel()
-	var seeds []string
-	if *againstKafka {
-		seeds = []string{startCoordinator(t).addr}
-	} else {
-		seeds = startCluster(t)
-	}
-	runFranzSuite(t, seeds, "TestGroupETL", "TestTxnEtl", "TestGroupSimple", "TestIssue523", "TestUnknownGroupOffsetFetchPinned", "TestConsumeRegex")
+	// These are all that use a broker, but for the five with share groups.
+	runFranzSuite(t, startThree(t, "log.segment.bytes=1048576").addrs, strings.Fields(`
+		TestAddRemovePartitions TestClient_ProduceLargeMessages TestConsumeMaxDecompressBatchBytes TestConsumeRegex
+		TestConsumeTopicRetrieval TestConsumeTopicRetrieval_Many TestDirectPartitionPurge TestGroupETL TestGroupSimple
+		TestHookPollStart TestIssue1034 TestIssue325 TestIssue337 TestIssue434 TestIssue523 TestIssue648 TestIssue769
+		TestIssue810 TestIssue831 TestIssue865 TestIssueFetchLargerThanBrokerMaxReadBytes TestIssueProduceBrokerTooOldFailsRecords
+		TestIssueProduceSyncManualPartitionNegativeDoesNotPanic TestPauseIssue489 TestPauseIssueOct2023 TestPing TestPooling
+		TestTxnEtl TestUnknownGroupOffsetFetchPinned`)...)
 	// This one expects two topics, and stops polling at any two, of which __consumer_offsets
 	// may be one. Only a lone broker is sure to deliver the expected ones together.
-	runFranzSuite(t, []string{startCoordinator(t).addr}, "Test848RegexBrokerResolves")
+	runFranzSuite(t, startCoordinator(t).addrs, "Test848RegexBrokerResolves")
 }
 
 func runFranzSuite(t *testing.T, seeds []string, names ...string) {

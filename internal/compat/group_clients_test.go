@@ -13,7 +13,7 @@ import (
 func TestKcatAndKafkaPythonResumeWhereTheirGroupLeftOff(t *testing.T) {
 	t.Parallel()
 	const topic, count, first = "resumed", 1000, 400
-	b := startCoordinator(t)
+	b := startThree(t)
 	b.fillBucket(t, topic, 1, count)
 	var want []string
 	for n := range count {

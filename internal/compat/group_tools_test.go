@@ -14,7 +14,7 @@ import (
 
 // startWithSingleLogs gives each coordinator one partition, so that a formatter prints in the order of events.
 func startWithSingleLogs(t *testing.T) *broker {
-	return startCoordinator(t, "offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1")
+	return startThree(t, "offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1")
 }
 
 // format returns all of an internal topic as one of Kafka's formatters shows it.
@@ -97,9 +97,9 @@ func TestKafkaToolsShowAndEndTransactionsAndReadTheirLog(t *testing.T) {
 	require.NoError(t, err)
 
 	list := words(transactions("list"))
-	require.Regexp(t, `done 1 \d+ CompleteCommit`, list)
-	require.Contains(t, list, fmt.Sprintf("stuck 1 %d Ongoing", id))
-	require.Regexp(t, fmt.Sprintf(`1 stuck %d %d Ongoing 360000 \d+ \d+ payments-0$`, id, epoch), words(transactions("describe", "--transactional-id", "stuck")))
+	require.Regexp(t, `done \d \d+ CompleteCommit`, list)
+	require.Regexp(t, fmt.Sprintf(`stuck \d %d Ongoing`, id), list)
+	require.Regexp(t, fmt.Sprintf(`\d stuck %d %d Ongoing 360000 \d+ \d+ payments-0$`, id, epoch), words(transactions("describe", "--transactional-id", "stuck")))
 	// The last column is where the open transaction begins.
 	require.Regexp(t, fmt.Sprintf(` %d %d -?\d+ 0 \d+ 2\b`, id, epoch), words(transactions("describe-producers", "--topic", topic, "--partition", "0")))
 

@@ -13,8 +13,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
-
-	"firn/localstack/launch"
 )
 
 // javaProgram prepares a class of testdata/java. Each takes the broker's address first.
@@ -25,7 +23,7 @@ func (b *broker) javaProgram(ctx context.Context, t *testing.T, class string, ar
 	for _, arg := range args {
 		words = append(words, fmt.Sprint(arg))
 	}
-	cmd, err := launch.JavaProgram(ctx, buildDir, class, words...)
+	cmd, err := kafkaJars().Program(ctx, buildDir, class, words...)
 	require.NoError(t, err)
 	return cmd
 }

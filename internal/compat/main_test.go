@@ -18,12 +18,21 @@ var buildDir string
 
 var firnBinary = sync.OnceValues(func() (string, error) { return launch.BuildFirn(context.Background(), buildDir) })
 
+func kafkaJars() launch.Jars {
+	return launch.KafkaJars("kafka-streams")
+}
+
+// connectJars are Connect, its file connectors and MirrorMaker.
+func connectJars() launch.Jars {
+	return launch.Jars{launch.SimpleLogger, "org.apache.kafka:connect-runtime:4.3.1", "org.apache.kafka:connect-file:4.3.1", "org.apache.kafka:connect-mirror:4.3.1"}
+}
+
 var compileJava = sync.OnceValue(func() error {
 	sources, err := filepath.Glob("testdata/java/*.java")
 	if err != nil {
 		return err
 	}
-	return launch.CompileJava(context.Background(), buildDir, sources...)
+	return kafkaJars().Compile(context.Background(), buildDir, sources...)
 })
 
 func TestMain(m *testing.M) {

@@ -17,7 +17,8 @@ type seeker interface {
 }
 
 func TestOldClientsProduceConsumeAndSeekByTimeAcrossTiers(t *testing.T) {
-	b := startBroker(t)
+	t.Parallel()
+	b := startCluster(t)
 	clients := []seeker{
 		kafkaPython{b.addr},
 		franz{b.addr, "-0.11", kversion.V0_11_0()},

@@ -17,7 +17,8 @@ import (
 func codecs() []string { return []string{"none", "gzip", "snappy", "lz4", "zstd"} }
 
 func TestClientsReadEachOthersRecordsInEveryCodecAndTier(t *testing.T) {
-	b := startBroker(t)
+	t.Parallel()
+	b := startCluster(t)
 	clients := []client{kcat{b.addr}, franz{addr: b.addr}, javaConsole{b.addr}}
 
 	// Each codec has a topic of its name, to which every client appends the text.
@@ -28,17 +29,8 @@ func TestClientsReadEachOthersRecordsInEveryCodecAndTier(t *testing.T) {
 		to := from + int64(len(records))
 		writer.write(t, codec, codec, records)
 		b.awaitOffset(t, b.admin.ListEndOffsets, codec, to)
-		requireStoredIn(t, codec, b.fetchBatches(t, codec, from, to), writer)
+		requireStoredIn(t, codec, b.fetchBatches(t, codec, from, to), writer.String())
 		written[codec] = append(written[codec], withoutTimes(records)...)
-	}
-	readAll := func(t *testing.T) {
-		for _, codec := range codecs() {
-			for _, reader := range clients {
-				t.Run(fmt.Sprint(codec, "/", reader), func(t *testing.T) {
-					requireRecords(t, written[codec], withoutTimes(reader.read(t, codec, 0, len(written[codec]))))
-				})
-			}
-		}
 	}
 
 	for _, codec := range codecs() {
@@ -47,18 +39,22 @@ func TestClientsReadEachOthersRecordsInEveryCodecAndTier(t *testing.T) {
 			write(writer, codec)
 		}
 	}
-	t.Run("from disk", readAll)
-
 	b.moveToBucket(t, codecs()...)
 	for _, codec := range codecs() {
 		write(franz{addr: b.addr}, codec)
 	}
-	t.Run("from the bucket and on to disk", readAll)
+	for _, codec := range codecs() {
+		for _, reader := range clients {
+			t.Run(fmt.Sprint(codec, "/", reader), func(t *testing.T) {
+				requireRecords(t, written[codec], withoutTimes(reader.read(t, codec, 0, len(written[codec]))))
+			})
+		}
+	}
 }
 
 // requireStoredIn catches a client that, misled by the versions that the broker
 // advertises, silently stops compressing.
-func requireStoredIn(t *testing.T, codec string, batches []kmsg.RecordBatch, writer client) {
+func requireStoredIn(t *testing.T, codec string, batches []kmsg.RecordBatch, writer string) {
 	t.Helper()
 	// Clients send a batch as it is when compressing would not shrink it.
 	const compressibleRecords = 20
@@ -77,7 +73,7 @@ func (b *broker) fetchBatches(t *testing.T, topic string, from, to int64) []kmsg
 		data := b.fetch(t, topic, from)
 		require.NotEmpty(t, data, "fetch of %s at offset %d", topic, from)
 		const lengthEnd = 12 // A batch opens with its offset and its length.
-		for len(data) >= lengthEnd {
+		for len(data) >= lengthEnd && from < to {
 			size := lengthEnd + int(binary.BigEndian.Uint32(data[8:]))
 			if size > len(data) {
 				break
@@ -102,7 +98,7 @@ func (b *broker) fetch(t *testing.T, topic string, offset int64) []byte {
 	request.MinBytes, request.MaxWaitMillis = 1, 5000
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: topics[topic].ID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 
-	response, err := request.RequestWith(t.Context(), b.client.SeedBrokers()[0])
+	response, err := request.RequestWith(t.Context(), b.client.Broker(int(topics[topic].Partitions[0].Leader)))
 	require.NoError(t, err)
 	require.NoError(t, kerr.ErrorForCode(response.ErrorCode))
 	answer := response.Topics[0].Partitions[0]

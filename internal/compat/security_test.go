@@ -95,7 +95,7 @@ func javaSteps(t *testing.T) func(t *testing.T, words ...string) string {
 	require.NoError(t, compileJava())
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 2*patience)
 	t.Cleanup(cancel)
-	cmd, err := launch.JavaProgram(ctx, buildDir, "Steps")
+	cmd, err := kafkaJars().Program(ctx, buildDir, "Steps")
 	require.NoError(t, err)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // tool returns a function that runs one of Kafka's admin tools against b.
@@ -21,7 +22,8 @@ func (b *broker) tool(t *testing.T, class string) func(args ...string) string {
 }
 
 func TestKafkaTopicsAndConfigsManageATopic(t *testing.T) {
-	b := startBroker(t)
+	t.Parallel()
+	b := startCluster(t)
 	topics, configs := b.tool(t, "TopicCommand"), b.tool(t, "ConfigCommand")
 
 	topics("--create", "--topic", "managed", "--partitions", "2", "--config", "retention.ms=86400000")
@@ -31,7 +33,7 @@ func TestKafkaTopicsAndConfigsManageATopic(t *testing.T) {
 	description := topics("--describe", "--topic", "managed")
 	require.Contains(t, description, "PartitionCount: 3")
 	require.Contains(t, description, "retention.ms=86400000")
-	require.Regexp(t, `Partition: 2\s+Leader: 1\s+Replicas: 1\s+Isr: 1`, description)
+	require.Regexp(t, `Partition: 2\s+Leader: \d\s+Replicas: \d,\d,\d\s+Isr: \d,\d,\d\s+Elr:\s+LastKnownElr:\s`, description)
 
 	configs("--alter", "--topic", "managed", "--add-config", "max.message.bytes=2000000", "--delete-config", "retention.ms")
 	overrides := configs("--describe", "--topic", "managed")
@@ -43,15 +45,28 @@ func TestKafkaTopicsAndConfigsManageATopic(t *testing.T) {
 	require.NotContains(t, topics("--list"), "managed")
 }
 
+func TestKafkasPerfTestsRun(t *testing.T) {
+	t.Parallel()
+	const topic, count = "measured", "20000"
+	b := startCluster(t)
+	b.createPartitioned(t, topic, 3)
+	require.Contains(t, b.tool(t, "ProducerPerformance")("--topic", topic, "--num-records", count, "--record-size", "100", "--throughput", "-1"), count+" records sent")
+	b.moveToBucket(t, topic)
+	require.Contains(t, b.tool(t, "ConsumerPerformance")("--topic", topic, "--num-records", count, "--timeout", "60000"), ", "+count+", ")
+	require.Regexp(t, `transaction.version\s.*FinalizedVersionLevel: 2`, b.tool(t, "FeatureCommand")("describe"))
+}
+
 func TestKafkaGetOffsetsAndDeleteRecordsReachIntoTheBucket(t *testing.T) {
 	const topic = "trimmed"
-	b := startBroker(t)
+	t.Parallel()
+	b := startCluster(t)
 	writer := franz{addr: b.addr}
 	records := sampleText(t, "origin:ледник")
 	firstLocal, cut := len(records)*3/4, 100
 	b.createTopic(t, topic)
 	writer.write(t, topic, "none", records[:firstLocal])
 	b.moveToBucket(t, topic)
+	b.alter(t, []string{topic}, kadm.SetConfig, "local.retention.bytes=-1")
 	writer.write(t, topic, "none", records[firstLocal:])
 
 	requireOffset := func(time string, want int) {

@@ -21,11 +21,15 @@ type Edit struct {
 // AlterTopic returns a topic's overrides after the edits, with canonical values.
 // Its error's text is meant for the client, and wraps the *kerr.Error that Kafka gives.
 func AlterTopic(current map[string]string, edits []Edit) (map[string]string, error) {
-	return alter(current, edits, resource{
+	next, err := alter(current, edits, resource{
 		find:     findTopicSetting,
 		parse:    func(s *setting, text string) (string, error) { return s.kind.parse(text) },
 		badValue: kerr.InvalidConfig,
 	})
+	if least, most := next["min.compaction.lag.ms"], next["max.compaction.lag.ms"]; most != "" && number(least) > number(most) {
+		return nil, fail(kerr.InvalidConfig, "min.compaction.lag.ms (%s) is above max.compaction.lag.ms (%s)", least, most)
+	}
+	return next, err
 }
 
 // AlterBroker is AlterTopic for either map of a Dynamic.

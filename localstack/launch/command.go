@@ -63,15 +63,23 @@ func installHint(name string) string {
 		return "install a JDK, 17 or newer, for example with `apt-get install default-jdk-headless`"
 	case "mvn":
 		return "install Maven, for example with `apt-get install maven`"
-	case "kcat", "python3":
+	case "kcat", "python3", "npm":
 		return "install it, for example with `apt-get install " + name + "`"
 	default:
 		return "install or build it first"
 	}
 }
 
-// runToEnd runs a short-lived command and puts its output in the error.
-func runToEnd(cmd *exec.Cmd) error {
+func runToEnd(ctx context.Context, name string, args ...string) error {
+	cmd, err := Command(ctx, name, args...)
+	if err != nil {
+		return err
+	}
+	return finish(cmd)
+}
+
+// finish runs a short-lived command and puts its output in the error.
+func finish(cmd *exec.Cmd) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, tail(string(output)))
 	}

@@ -26,6 +26,7 @@ type Firn struct {
 
 	binary   string
 	settings []string
+	file     string
 }
 
 // BuildFirn builds the firn command into dir, passing flags such as "-race" to
@@ -35,11 +36,7 @@ func BuildFirn(ctx context.Context, dir string, flags ...string) (binary string,
 	if err != nil {
 		return "", fmt.Errorf("build firn: %w", err)
 	}
-	cmd, err := Command(ctx, "go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"firn/cmd/firn"})...)
-	if err != nil {
-		return "", err
-	}
-	if err := runToEnd(cmd); err != nil {
+	if err := runToEnd(ctx, "go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"firn/cmd/firn"})...); err != nil {
 		return "", fmt.Errorf("build firn: %w", err)
 	}
 	return binary, nil
@@ -94,11 +91,19 @@ func NewFirn(binary, dir string, settings ...string) (*Firn, error) {
 // Set changes the settings for the next start.
 func (f *Firn) Set(settings ...string) { f.settings = override(f.settings, settings) }
 
+// UseFile has later starts take all settings from a file, but for the HTTP listener.
+func (f *Firn) UseFile(path string) {
+	f.file, f.settings = path, []string{"http.listener=" + f.HTTPAddr}
+}
+
 // Settings returns those of the next start.
 func (f *Firn) Settings() []string { return slices.Clone(f.settings) }
 
 // Command prepares a firn command that takes settings, such as restore, with this node's.
 func (f *Firn) Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	if f.file != "" {
+		args = append(slices.Clip(args), "--config", f.file)
+	}
 	for _, setting := range f.settings {
 		args = append(slices.Clip(args), "--set", setting)
 	}

@@ -4,11 +4,22 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 )
+
+// KafkaVersion is the release of Apache Kafka that is run.
+const KafkaVersion = "4.4.0"
+
+// KafkaJars are the broker, its tools, and any more of Kafka's own artifacts.
+func KafkaJars(more ...string) Jars {
+	jars := Jars{SimpleLogger}
+	for _, artifact := range append(more, "kafka_2.13", "kafka-tools") {
+		jars = append(jars, "org.apache.kafka:"+artifact+":"+KafkaVersion)
+	}
+	return jars
+}
 
 // kafkaClusterID is arbitrary: any 16 bytes in base64.
 const kafkaClusterID = "Zmlybi1sb2NhbC1rYWZrYQ"
@@ -83,46 +94,6 @@ func (k *Kafka) Restart(ctx context.Context) error {
 	return k.serve(ctx)
 }
 
-// KafkaTool prepares one of Kafka's command-line tools, named by its main
-// class, such as "org.apache.kafka.tools.TopicCommand". The JVM is tuned to
-// start quickly, not to run fast. Warnings go to standard error.
-func KafkaTool(ctx context.Context, class string, args ...string) (*exec.Cmd, error) {
-	return JavaProgram(ctx, "", class, args...)
-}
-
-// JavaProgram is KafkaTool for a class that may be in dir, as CompileJava leaves it.
-func JavaProgram(ctx context.Context, dir, class string, args ...string) (*exec.Cmd, error) {
-	options := []string{
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-	}
-	classpath, err := kafkaClasspath(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if dir != "" {
-		classpath = dir + string(filepath.ListSeparator) + classpath
-	}
-	return java(ctx, classpath, options, class, args...)
-}
-
-// CompileJava compiles sources against Kafka's jars into dir. Any warning is an error.
-func CompileJava(ctx context.Context, dir string, sources ...string) error {
-	classpath, err := kafkaClasspath(ctx)
-	if err != nil {
-		return err
-	}
-	options := []string{"-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror", "-proc:none", "-encoding", "UTF-8", "-cp", classpath, "-d", dir}
-	cmd, err := Command(ctx, "javac", append(options, sources...)...)
-	if err != nil {
-		return err
-	}
-	if err := runToEnd(cmd); err != nil {
-		return fmt.Errorf("compile Java: %w", err)
-	}
-	return nil
-}
-
 func (k *Kafka) configPath() string {
 	return filepath.Join(k.dir, "server.properties")
 }
@@ -131,12 +102,12 @@ func (k *Kafka) format(ctx context.Context, settings []string) error {
 	if err := os.WriteFile(k.configPath(), []byte(strings.Join(settings, "\n")+"\n"), 0o644); err != nil {
 		return err
 	}
-	cmd, err := KafkaTool(ctx, "kafka.tools.StorageTool",
+	cmd, err := KafkaJars().Program(ctx, "", "kafka.tools.StorageTool",
 		"format", "--ignore-formatted", "--cluster-id", kafkaClusterID, "--config", k.configPath())
 	if err != nil {
 		return err
 	}
-	return runToEnd(cmd)
+	return finish(cmd)
 }
 
 func (k *Kafka) serve(ctx context.Context) error {
@@ -146,20 +117,10 @@ func (k *Kafka) serve(ctx context.Context) error {
 		"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent",
 		"-Dorg.slf4j.simpleLogger.showDateTime=true",
 	}
-	classpath, err := kafkaClasspath(ctx)
-	if err != nil {
-		return err
-	}
-	cmd, err := java(context.WithoutCancel(ctx), classpath, options, "kafka.Kafka", k.configPath())
+	cmd, err := KafkaJars().java(context.WithoutCancel(ctx), "", options, "kafka.Kafka", k.configPath())
 	if err != nil {
 		return err
 	}
 	k.ReadyIn, err = k.start(ctx, cmd, func(ctx context.Context) error { return probeBroker(ctx, k.Addr) })
 	return err
-}
-
-func java(ctx context.Context, classpath string, options []string, class string, args ...string) (*exec.Cmd, error) {
-	// Java 17 takes its text encoding from the locale, which may be plain ASCII.
-	options = append(options, "-Dfile.encoding=UTF-8", "-cp", classpath, class)
-	return Command(ctx, "java", append(options, args...)...)
 }

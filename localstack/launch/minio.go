@@ -69,7 +69,7 @@ func (m *MinIO) AddReader(ctx context.Context) (env []string, _ error) {
 			return nil, err
 		}
 		cmd.Env = append(cmd.Env, "MC_HOST_local=http://"+accessKey+":"+secretKey+"@"+m.addr)
-		if err := runToEnd(cmd); err != nil {
+		if err := finish(cmd); err != nil {
 			return nil, fmt.Errorf("add a reader to MinIO: %w", err)
 		}
 	}

@@ -27,27 +27,34 @@ func probeBroker(ctx context.Context, addr string) error {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	request := kmsg.NewPtrMetadataRequest()
-	request.Version = 4
-	if _, err := conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)); err != nil {
-		return err
+	response, err := Exchange(conn, &kmsg.MetadataRequest{Version: 4})
+	if err == nil && len(response.(*kmsg.MetadataResponse).Brokers) == 0 {
+		return errors.New("the Metadata reply names no broker")
+	}
+	return err
+}
+
+// Exchange sends exactly this request, at exactly its version, and reads the reply.
+func Exchange(conn net.Conn, request kmsg.Request) (kmsg.Response, error) {
+	if _, err := conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("test")).AppendRequest(nil, request, 1)); err != nil {
+		return nil, err
 	}
 	var header struct{ Size, CorrelationID int32 }
 	if err := binary.Read(conn, binary.BigEndian, &header); err != nil {
-		return err
+		return nil, err
 	}
 	body, err := io.ReadAll(io.LimitReader(conn, int64(header.Size)-4))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	response := kmsg.MetadataResponse{Version: request.Version}
+	response := request.ResponseKind()
+	if response.IsFlexible() && request.Key() != kmsg.ApiVersions.Int16() && len(body) > 0 {
+		body = body[1:] // the header's tags
+	}
 	if err := response.ReadFrom(body); err != nil {
-		return fmt.Errorf("decode the Metadata reply: %w", err)
+		return nil, fmt.Errorf("decode the reply to %s: %w", kmsg.NameForKey(request.Key()), err)
 	}
-	if len(response.Brokers) == 0 {
-		return errors.New("the Metadata reply names no broker")
-	}
-	return nil
+	return response, nil
 }
 
 // probeHTTP succeeds once url answers 200.

@@ -36,6 +36,9 @@ type term struct {
 type contact struct {
 	heard   time.Time
 	applied uint64
+	// due is the index at the last heartbeat, and caughtUp the latest time whose index it has reached.
+	due      uint64
+	caughtUp time.Time
 	// steadySince is when it was last seen fenced, or first seen at all.
 	steadySince time.Time
 	probing     bool
@@ -134,7 +137,12 @@ func (t *term) hear(_ context.Context, h heartbeat) (none struct{}, _ error) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		c := t.contactOf(b)
-		c.heard, c.applied, c.gone = time.Now(), h.Applied, false
+		if h.Applied >= v.Index {
+			c.caughtUp = time.Now()
+		} else if h.Applied >= c.due {
+			c.caughtUp = c.heard
+		}
+		c.heard, c.applied, c.due, c.gone = time.Now(), h.Applied, v.Index, false
 		return none, nil
 	case v.Index < h.Registered:
 		return none, kerr.NotController

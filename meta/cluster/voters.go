@@ -95,6 +95,8 @@ type Follower struct {
 	// Applied and Heard are as of its last heartbeat, and zero without one.
 	Applied uint64    `json:"applied"`
 	Heard   time.Time `json:"heard"`
+	// CaughtUp is when the controller last had no more than the member has now.
+	CaughtUp time.Time `json:"caught_up"`
 }
 
 const callQuorum peer.Method[struct{}, Quorum] = "cluster.quorum"
@@ -112,9 +114,9 @@ func (t *term) describe(context.Context, struct{}) (Quorum, error) {
 	for _, m := range t.Meta.Quorum().Members() {
 		f, b := Follower{Member: m}, v.Brokers[m.Node]
 		if c := t.contacts[b.Process]; m.Node == q.Leader {
-			f.Applied, f.Heard = v.Index, time.Now()
+			f.Applied, f.Heard, f.CaughtUp = v.Index, time.Now(), time.Now()
 		} else if c != nil && c.applied > 0 && b.Peer().ID == m.ID {
-			f.Applied, f.Heard = c.applied, c.heard
+			f.Applied, f.Heard, f.CaughtUp = c.applied, c.heard, c.caughtUp
 		}
 		q.Members = append(q.Members, f)
 	}

@@ -16,6 +16,7 @@ var (
 	ErrUnknownTopicID    = errors.New("unknown topic id")
 	ErrTopicExists       = errors.New("topic exists")
 	ErrTopicName         = errors.New("invalid topic name")
+	ErrReservedName      = errors.New("the name is reserved")
 	ErrPartitions        = errors.New("invalid partition count")
 	ErrTooManyPartitions = errors.New("too many partitions")
 	ErrReplicationFactor = errors.New("invalid replication factor")

@@ -28,6 +28,9 @@ type NewTopic struct {
 	Assignment [][]int32
 }
 
+// MetadataTopic is the name under which Kafka's tools ask for the Raft log.
+const MetadataTopic = "__cluster_metadata"
+
 // CheckName refuses what Kafka refuses. That also makes names safe in paths and object keys.
 func CheckName(name string) error {
 	illegal := func(r rune) bool {
@@ -66,6 +69,9 @@ func CreateTopic(v *meta.View, t NewTopic) (change meta.Change, err error) {
 func checkNameIsFree(v *meta.View, name string) error {
 	if err := CheckName(name); err != nil {
 		return err
+	}
+	if name == MetadataTopic {
+		return refuse(ErrReservedName, "The name %s stands for the cluster's metadata.", name)
 	}
 	if v.Topic(name) != nil {
 		return refuse(ErrTopicExists, "Topic '%s' already exists.", name)

@@ -1,4 +1,4 @@
-"""Drives kafka-python for the Go tests: python_client.py FUNCTION BROKER TOPIC.
+"""Drives kafka-python 2.0 for the Go tests. Its arguments are FUNCTION BROKER TOPIC.
 
 The function's other arguments come as JSON on standard input, and its result
 goes as JSON to standard output. The client finds out the broker's version by
@@ -11,14 +11,9 @@ import sys
 from collections.abc import Callable
 from typing import TypedDict
 
-VERSION = "2.0.2"
-INSTALL = f"run `pip install kafka-python=={VERSION}` with Python 3.11 or older"
-NULL = "<null>"
+import kafka  # type: ignore[import-untyped]
 
-try:
-    import kafka  # type: ignore[import-untyped]
-except ImportError as error:
-    sys.exit(f"{error}: {INSTALL}")
+NULL = "<null>"
 
 
 class Record(TypedDict):
@@ -101,8 +96,6 @@ def read_in_group(broker: str, topic: str, group: str, count: int) -> list[str]:
 
 
 def main() -> None:
-    if kafka.__version__ != VERSION:
-        sys.exit(f"found kafka-python {kafka.__version__}: {INSTALL}")
     functions: dict[str, Callable[..., object]] = {
         "write": write,
         "read": read,
