@@ -14,6 +14,7 @@ import (
 )
 
 func TestClientsReadACompactedTopicInEveryCodecFromTheBucket(t *testing.T) {
+	t.Parallel()
 	const topic, keys = "compacted", 300
 	b := startBroker(t)
 	_, err := b.admin.CreateTopic(t.Context(), 1, 1, nil, topic)

@@ -33,6 +33,7 @@ func script() []func(*side) {
 }
 
 func TestFirnAnswersAsKafkaDoes(t *testing.T) {
+	t.Parallel()
 	common := []string{
 		"offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1", "default.replication.factor=3", "min.insync.replicas=2",
 		"group.consumer.heartbeat.interval.ms=5000", "group.consumer.assignment.interval.ms=0", "group.consumer.assignor.offload.enable=false",

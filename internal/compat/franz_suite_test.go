@@ -61,6 +61,11 @@ func runFranzSuite(t *testing.T, seeds []string, names ...string) {
 		}
 	}
 	for name, outcome := range outcomes {
+		if name == "TestIssueProduceBrokerTooOldFailsRecords" {
+			// It has nothing to test if Produce is advertised from version 0, as by Kafka, for librdkafka's sake.
+			assert.Contains(t, output[name], "broker still takes produce v2")
+			continue
+		}
 		assert.Equal(t, "pass", outcome, "%s\n%.8000s", name, output[name])
 		// The suite passes a test that it has not checked if the broker refuses a commit as older ones did.
 		assert.NotContains(t, output[name], "skipping validation", name)

@@ -35,7 +35,7 @@ func TestMirrorMakerMovesTopicsAndGroupsAsTheGuideSays(t *testing.T) {
 	require.NoError(t, err)
 	settings := regexp.MustCompile("(?s)```properties\n(.*?)```").FindStringSubmatch(string(page))[1]
 	settings = strings.NewReplacer("kafka1:9092", kafka.addr, "firn1:9092", firn.addr).Replace(settings)
-	settings += "plugin.discovery=service_load\noffset.storage.partitions=1\nstatus.storage.partitions=1\n"
+	settings += "firn.plugin.discovery=service_load\noffset.storage.partitions=1\nstatus.storage.partitions=1\n"
 	stop := daemon(t, "org.apache.kafka.connect.mirror.MirrorMaker", writeFile(t, "mm2.properties", settings), "--clusters", "firn")
 
 	firn.awaitCommitted(t, topic, count)

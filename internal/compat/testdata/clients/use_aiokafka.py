@@ -2,7 +2,11 @@
 
 import asyncio
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import (  # type: ignore[import-untyped]
+    AIOKafkaConsumer,
+    AIOKafkaProducer,
+    TopicPartition,
+)
 from task import ARGS, BROKER, TOPIC, VERB, batches
 
 PARTITION = TopicPartition(TOPIC, 0)

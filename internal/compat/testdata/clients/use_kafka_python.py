@@ -2,7 +2,7 @@
 
 import itertools
 
-import kafka
+import kafka  # type: ignore[import-untyped]
 from task import ARGS, BROKER, TOPIC, VERB, batches
 
 PARTITION = kafka.TopicPartition(TOPIC, 0)
