@@ -17,8 +17,10 @@ import (
 	"firn/broker/console"
 	"firn/broker/kafkaapi"
 	"firn/broker/replica"
+	"firn/broker/survey"
 	"firn/internal/config"
 	"firn/internal/peer"
+	"firn/internal/telemetry"
 	"firn/internal/vfs"
 	"firn/meta"
 	"firn/meta/cluster"
@@ -44,7 +46,9 @@ type Broker struct {
 	ousted           bool // by what evicted has told
 	blockers         chan int64
 
-	bucket     bucket.Bucket
+	telemetry  *telemetry.Telemetry
+	traffic    kafkaapi.Traffic
+	bucket     *bucket.Meter
 	peers      *peer.Network
 	meta       *meta.Store
 	member     *cluster.Member
@@ -53,6 +57,7 @@ type Broker struct {
 	logs       *tiering.Store
 	txns       *txn.Coordinator
 	groups     *group.Coordinator
+	survey     *survey.Survey
 
 	// stops undo the steps of the start, and run in reverse.
 	stops []func() error
@@ -108,7 +113,11 @@ func (b *Broker) start(ctx context.Context) error {
 	return nil
 }
 
-func (b *Broker) prepare(ctx context.Context) error {
+func (b *Broker) prepare(ctx context.Context) (err error) {
+	if b.telemetry, err = telemetry.Start(ctx, b.cfg.NodeID, b.logger); err != nil {
+		return err
+	}
+	b.onStop(infallible(b.telemetry.Close))
 	if err := b.loadCertificates(); err != nil {
 		return err
 	}
@@ -124,7 +133,7 @@ func (b *Broker) prepare(ctx context.Context) error {
 	if b.cfg.HTTPListener != "" {
 		web, err := console.Start(console.Options{
 			Address: b.cfg.HTTPListener, Hosts: b.cfg.HTTPHosts, Guarded: b.cfg.Access.Enforced, Admit: b.admitOperator,
-			Ready: b.ready.Load, Profiling: b.cfg.Profiling, Log: b.logger,
+			Survey: b.surveyIfReady, Metrics: b.telemetry.Prometheus, Profiling: b.cfg.Profiling, Log: b.logger,
 		})
 		if err != nil {
 			return err
@@ -141,6 +150,7 @@ func (b *Broker) openLogs(ctx context.Context) (err error) {
 	b.logs, err = tiering.Open(tiering.Options{
 		Config: b.cfg, FS: vfs.OS{}, Meta: b.meta, Bucket: b.bucket, Logger: b.logger,
 		Abort: b.nameBlocker, Evict: b.evict, SharesDisk: b.bucketSharesDisk(),
+		Syncs: b.telemetry.Timer("firn.sync.duration", "Rounds that make the waiting appends durable."),
 	})
 	if err != nil {
 		return err
@@ -175,9 +185,13 @@ func (b *Broker) serve(ctx context.Context) error {
 	if err := b.bootstrap(ctx); err != nil {
 		return err
 	}
+	b.survey = survey.Start(survey.Options{
+		Config: b.cfg, Meta: b.meta, Logs: b.logs, Groups: b.groups, Bucket: b.bucket, Traffic: &b.traffic, Authorizer: b.authorizer, Meter: b.telemetry.Meter,
+	})
+	b.onStop(infallible(b.survey.Close))
 	server := kafkaapi.NewServer(kafkaapi.Options{
 		Config: b.cfg, Meta: b.meta, Cluster: b.member, Logs: b.logs, Txns: b.txns, Enlist: b.enlist, Groups: b.groups,
-		Doorkeeper: b.doorkeeper, Authorizer: b.authorizer, Logger: b.logger,
+		Doorkeeper: b.doorkeeper, Authorizer: b.authorizer, Logger: b.logger, Telemetry: b.telemetry, Traffic: &b.traffic,
 	})
 	b.onStop(infallible(b.shipRest))
 	b.onStop(server.Close)
@@ -186,6 +200,13 @@ func (b *Broker) serve(ctx context.Context) error {
 	}
 	b.onStop(infallible(b.handOver))
 	return nil
+}
+
+func (b *Broker) surveyIfReady() *survey.Survey {
+	if !b.ready.Load() {
+		return nil
+	}
+	return b.survey
 }
 
 // Endpoint returns the advertised address of a listener.

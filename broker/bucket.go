@@ -29,9 +29,11 @@ func OpenBucket(ctx context.Context, where config.Bucket) (bucket.Bucket, error)
 	})
 }
 
-func (b *Broker) openBucket(ctx context.Context) (err error) {
-	if b.bucket, err = OpenBucket(ctx, b.cfg.Bucket); err == nil {
-		b.onStop(infallible(func() { bucket.Close(b.bucket) }))
+func (b *Broker) openBucket(ctx context.Context) error {
+	store, err := OpenBucket(ctx, b.cfg.Bucket)
+	if err == nil {
+		b.bucket = bucket.NewMeter(store, b.telemetry)
+		b.onStop(infallible(func() { bucket.Close(store) }))
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -48,17 +47,16 @@ func (b *Broker) bootstrap(ctx context.Context) error {
 }
 
 // admitOperator lets those users into the HTTP listener who may describe the cluster.
-func (b *Broker) admitOperator(ctx context.Context, from netip.Addr, name, password string) error {
+func (b *Broker) admitOperator(ctx context.Context, from netip.Addr, name, password string) (who auth.Caller, err error) {
 	if !b.ready.Load() {
-		return errors.New("the broker is starting or stopping")
+		return who, console.ErrNotReady
 	}
-	user, err := b.doorkeeper.Check(ctx, name, password)
-	if err != nil {
-		return err
+	who = auth.Caller{Name: name, Host: from}
+	if who.Account, err = b.doorkeeper.Check(ctx, name, password); err != nil {
+		return who, err
 	}
-	cluster := auth.Resource{Type: kmsg.ACLResourceTypeCluster, Name: auth.ClusterName}
-	if !b.authorizer.Allows(auth.Caller{Name: name, Host: from, Account: user}, kmsg.ACLOperationDescribe, cluster) {
-		return console.ErrForbidden
+	if !b.authorizer.Allows(who, kmsg.ACLOperationDescribe, auth.Resource{Type: kmsg.ACLResourceTypeCluster, Name: auth.ClusterName}) {
+		return who, console.ErrForbidden
 	}
-	return nil
+	return who, nil
 }

@@ -183,6 +183,18 @@ func (c *Cache) Stats() Stats {
 	}
 }
 
+// Held returns the chunks that are on disk and have been asked for since Open. Of the others only a hash of the name is known.
+func (c *Cache) Held() (chunks []Chunk) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		if e.name != "" && e.state >= unchecked {
+			chunks = append(chunks, e.chunk())
+		}
+	}
+	return chunks
+}
+
 // tendInterval is how often the cache acts on the passing of time.
 const tendInterval = 100 * time.Millisecond
 

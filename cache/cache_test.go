@@ -162,12 +162,12 @@ func TestALoadOutlivesItsCallerEvenWithNoRoomOnDisk(t *testing.T) {
 func TestPollSharesItsDownloadWithLoadAndWakesItsCaller(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, r *rig) {
 		index, wake := r.object(1000)[0], make(chan struct{}, 1)
-		_, err := r.Poll(index, wake)
+		_, err := r.Poll(t.Context(), index, wake)
 		require.ErrorIs(t, err, cache.ErrPending)
 		loaded, err := r.Load(t.Context(), index)
 		require.NoError(t, err)
 		<-wake
-		polled, err := r.Poll(index, wake)
+		polled, err := r.Poll(t.Context(), index, wake)
 		require.NoError(t, err)
 		require.Equal(t, [][]byte{r.bytesOf(index), r.bytesOf(index)}, [][]byte{loaded, polled})
 		require.Equal(t, 1, r.settledGets())

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 const (
@@ -117,7 +119,7 @@ func (c *Cache) unblock(now time.Time) {
 }
 
 func (c *Cache) startDownload(e *entry) {
-	ctx, cancel := context.WithCancel(c.ctx)
+	ctx, cancel := context.WithCancel(trace.ContextWithSpan(c.ctx, e.cause))
 	c.reserve(e)
 	e.cancel = cancel
 	e.pins++

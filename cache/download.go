@@ -7,6 +7,8 @@ import (
 	"hash/crc32"
 	"io"
 	"time"
+
+	"firn/internal/telemetry"
 )
 
 const (
@@ -27,7 +29,9 @@ type diskError struct{ error }
 func (e diskError) Unwrap() error { return e.error }
 
 // download streams a chunk into dst, and succeeds only if it was intact.
-func (c *Cache) download(ctx context.Context, chunk Chunk, dst io.WriterAt) error {
+func (c *Cache) download(ctx context.Context, chunk Chunk, dst io.WriterAt) (err error) {
+	ctx, span := telemetry.Step(ctx, "cache download")
+	defer func() { span.Finish(err) }()
 	ctx, cancel := context.WithTimeout(ctx, minDeadline+time.Duration(chunk.Size/minBytesPerSecond)*time.Second)
 	defer cancel()
 	for attempt := 1; ; attempt++ {

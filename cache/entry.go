@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 const (
@@ -65,6 +67,7 @@ type entry struct {
 	pins    int       // leases and workers that are using the file
 	dropped bool      // no longer in the cache; the file goes with the last pin
 	cancel  context.CancelFunc
+	cause   trace.Span // of its latest reader, or nil
 
 	list       *list
 	prev, next *entry

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"firn/internal/vfs"
 )
 
@@ -27,6 +29,8 @@ type Read struct {
 	// ready, has failed, or has been queued so long that the cache wants to know
 	// whether anyone still waits.
 	Wake chan<- struct{}
+	// Cause is the span, if any, below which the downloads for this reader are traced.
+	Cause trace.Span
 	// Next yields the chunks that follow, across objects. It may block and may
 	// call Load; only the cache's own goroutines run it. Nil means no read-ahead.
 	Next func(ctx context.Context) iter.Seq2[Chunk, error]
@@ -92,7 +96,7 @@ func (c *Cache) claim(k key, r Read) (e *entry, file string, err error) {
 	if e.list != &c.reading {
 		c.arrive(e, r.From, now)
 	}
-	e.name, e.following = r.Chunk.Object, r.Next
+	e.name, e.following, e.cause = r.Chunk.Object, r.Next, r.Cause
 	c.reading.touch(e, now)
 	e.doubt(now)
 	if !c.enqueue(e) {

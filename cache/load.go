@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 const (
@@ -42,7 +44,7 @@ func newLoads() loads {
 // Load returns the bytes of a small chunk, such as an index. A download that it
 // starts outlives ctx, and serves a later call.
 func (c *Cache) Load(ctx context.Context, chunk Chunk) ([]byte, error) {
-	return c.load(chunk, nil, func(done <-chan struct{}) error {
+	return c.load(ctx, chunk, nil, func(done <-chan struct{}) error {
 		select {
 		case <-done:
 			return nil
@@ -54,12 +56,12 @@ func (c *Cache) Load(ctx context.Context, chunk Chunk) ([]byte, error) {
 
 // Poll is Load for a caller that must not wait for the source. While the chunk
 // is on its way it returns ErrPending, and later sends to wake.
-func (c *Cache) Poll(chunk Chunk, wake chan<- struct{}) ([]byte, error) {
-	return c.load(chunk, wake, func(<-chan struct{}) error { return ErrPending })
+func (c *Cache) Poll(ctx context.Context, chunk Chunk, wake chan<- struct{}) ([]byte, error) {
+	return c.load(ctx, chunk, wake, func(<-chan struct{}) error { return ErrPending })
 }
 
 // load calls wait only if the download has yet to end.
-func (c *Cache) load(chunk Chunk, wake chan<- struct{}, wait func(done <-chan struct{}) error) ([]byte, error) {
+func (c *Cache) load(ctx context.Context, chunk Chunk, wake chan<- struct{}, wait func(done <-chan struct{}) error) ([]byte, error) {
 	k, err := keyOf(chunk)
 	if err != nil {
 		return nil, err
@@ -68,7 +70,7 @@ func (c *Cache) load(chunk Chunk, wake chan<- struct{}, wait func(done <-chan st
 		c.hits.Add(1)
 		return data, nil
 	}
-	l, err := c.joinLoad(k, chunk, wake)
+	l, err := c.joinLoad(trace.SpanFromContext(ctx), k, chunk, wake)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +132,7 @@ func (c *Cache) unpinForLoad(e *entry, err error) {
 	c.dispatch()
 }
 
-func (c *Cache) joinLoad(k key, chunk Chunk, wake chan<- struct{}) (*load, error) {
+func (c *Cache) joinLoad(cause trace.Span, k key, chunk Chunk, wake chan<- struct{}) (*load, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last := c.loadOf[k]
@@ -154,18 +156,18 @@ func (c *Cache) joinLoad(k key, chunk Chunk, wake chan<- struct{}) (*load, error
 	l.await(wake)
 	c.loadOf[k] = l
 	c.misses.Add(1)
-	c.workers.Go(func() { c.runLoad(l, chunk, lastFailure) })
+	c.workers.Go(func() { c.runLoad(trace.ContextWithSpan(c.ctx, cause), l, chunk, lastFailure) })
 	return l, nil
 }
 
-func (c *Cache) runLoad(l *load, chunk Chunk, lastFailure *failure) {
+func (c *Cache) runLoad(ctx context.Context, l *load, chunk Chunk, lastFailure *failure) {
 	var data memory
 	err := ErrClosed
 	select {
 	case <-c.ctx.Done():
 	case c.loadSlots <- struct{}{}:
 		data = make(memory, chunk.Size)
-		if err = c.download(c.ctx, chunk, data); err == nil {
+		if err = c.download(ctx, chunk, data); err == nil {
 			c.keep(l.key, data)
 		}
 		<-c.loadSlots

@@ -96,7 +96,9 @@ func (c *Cache) advance(p *plan, chunk Chunk) bool {
 		return false
 	}
 	now := time.Now()
-	e.name = chunk.Object
+	if e.name = chunk.Object; e.state == absent {
+		e.cause = p.origin.cause
+	}
 	p.chunks++
 	p.bytes += e.size
 	// Once the reader has moved on, this plan could fetch what it has passed.

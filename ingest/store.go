@@ -27,6 +27,7 @@ import (
 	"firn/ingest/batch"
 	"firn/ingest/journal"
 	"firn/ingest/segment"
+	"firn/internal/telemetry"
 	"firn/internal/vfs"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	// MaxProducers is how many producers a partition remembers, or 0 for any number.
 	MaxProducers int
 	Log          *slog.Logger
+	// Syncs times the rounds of syncs.
+	Syncs telemetry.Timer
 }
 
 // Store holds the partitions of one data folder. Calls that name a partition
@@ -78,7 +81,7 @@ func OpenStore(o Options) (*Store, error) {
 		return nil, err
 	}
 	s.journal, err = journal.Open(journal.Options{
-		FS: o.FS, Dir: filepath.Join(o.Dir, "journal"), FileBytes: o.JournalBytes / 2, Log: o.Log,
+		FS: o.FS, Dir: filepath.Join(o.Dir, "journal"), FileBytes: o.JournalBytes / 2, Log: o.Log, Syncs: o.Syncs,
 		Locate: func(t journal.Target) (string, bool) {
 			f, ok := s.folders[ID{t.Topic, t.Partition}]
 			return segment.LogPath(s.dir(f.Label), t.Base), ok && f.Nonce == t.Folder

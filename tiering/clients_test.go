@@ -129,7 +129,7 @@ func (c *consumer) poll() bool {
 	var slice tiering.Slice
 	c.n.await("a fetch is answered", func() bool {
 		var err error
-		if slice, err = c.log().Read(c.want, nil); !errors.Is(err, tiering.ErrCold) {
+		if slice, err = c.log().Read(c.n.t.Context(), c.want, nil); !errors.Is(err, tiering.ErrCold) {
 			require.NoError(c.t, err)
 		}
 		return err == nil && (slice.Records.Len > 0 || c.want.From >= slice.Visible(c.want.Committed))

@@ -16,8 +16,8 @@ const (
 	// diskInterval is how often free space is measured. In between, appends count down from the last figure.
 	diskInterval = 200 * time.Millisecond
 
-	minReserve = 16 << 20
-	maxReserve = 1 << 30
+	// maxMargin bounds the room above the reserve in which a small disk counts as short.
+	maxMargin = 1 << 30
 )
 
 // diskPolicy shares out the disk. As it fills, the cache shrinks, then uploaded
@@ -34,15 +34,12 @@ type diskPolicy struct {
 }
 
 func newDiskPolicy(cfg *config.Broker, total int64) diskPolicy {
-	d := diskPolicy{cache: cfg.CacheBytes, reserve: cfg.ReserveBytes}
+	d := diskPolicy{cache: cfg.CacheBytes, reserve: cfg.Reserve(total)}
 	if d.cache < 0 {
 		d.cache = total / 10
 	}
-	if d.reserve < 0 {
-		d.reserve = min(max(total/10, minReserve), maxReserve)
-	}
 	d.cacheFloor = min(d.cache, total/10) / 4
-	d.low = d.reserve + max(min(d.reserve, maxReserve), total/20)
+	d.low = d.reserve + max(min(d.reserve, maxMargin), total/20)
 	return d
 }
 

@@ -47,6 +47,8 @@ type Log struct {
 	oldest   meta.Segment
 	rewrites int64
 	cleaning cleaning
+	// seen is the high watermark as maintenance last saw it.
+	seen int64
 	// queued is set while the log is with the upload workers, who own the two fields
 	// after it, and while its local files are compacted.
 	queued  atomic.Bool

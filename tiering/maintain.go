@@ -29,13 +29,14 @@ func (s *Store) askForMaintenance() {
 func (s *Store) maintain(ctx context.Context) {
 	tick := time.NewTicker(maintenanceInterval)
 	defer tick.Stop()
-	for {
+	for looked := time.Now(); ; {
 		started := time.Now()
 		for _, l := range s.All() {
 			if ctx.Err() == nil {
-				l.report(l.maintain(ctx), "cannot maintain a partition")
+				l.report(l.maintain(ctx, looked), "cannot maintain a partition")
 			}
 		}
+		looked = started
 		s.relieveDisk()
 		if !sleep(ctx, max(maintenancePause, min(time.Since(started), maintenanceInterval))) {
 			return
@@ -73,7 +74,7 @@ func (l *Log) status() (status, *ingest.Partition, error) {
 	return s, hot, err
 }
 
-func (l *Log) maintain(ctx context.Context) error {
+func (l *Log) maintain(ctx context.Context, looked time.Time) error {
 	s, hot, err := l.status()
 	if errors.Is(err, errBehind) {
 		l.queue()
@@ -81,6 +82,7 @@ func (l *Log) maintain(ctx context.Context) error {
 	if err != nil {
 		return nil // it was reported when the log went out of service
 	}
+	l.noteCommits(s, looked)
 	// The steps do not depend on each other's success: on a full disk a roll
 	// fails until something has been released.
 	expireErr := l.expire(ctx, hot, &s)

@@ -8,10 +8,13 @@ import (
 	"iter"
 	"slices"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"firn/cache"
 	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/ingest/segment"
+	"firn/internal/telemetry"
 	"firn/internal/vfs"
 	"firn/meta"
 	"firn/tiering/keys"
@@ -24,6 +27,8 @@ type Slice struct {
 	Records vfs.Span
 	// More reports that wanted batches follow, which a limit or a file's end kept out.
 	More bool
+	// Cold reports that the records come from the bucket.
+	Cold bool
 	// Aborts are the aborted transactions among committed Records, by first offset.
 	Aborts []batch.Abort
 
@@ -32,8 +37,8 @@ type Slice struct {
 
 // Read returns visible batches from whichever tier has them, and ignores
 // want.Until. It never waits for the bucket: while they are being
-// downloaded it returns none, and later sends to wake.
-func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
+// downloaded it returns none, and later sends to wake. Its context only carries a trace.
+func (l *Log) Read(ctx context.Context, want batch.Want, wake chan<- struct{}) (Slice, error) {
 	bounds, hot, err := l.Bounds()
 	if err != nil {
 		return Slice{}, err
@@ -52,7 +57,7 @@ func (l *Log) Read(want batch.Want, wake chan<- struct{}) (Slice, error) {
 	}
 	for {
 		if err = l.readHot(&slice, hot, want); errors.Is(err, segment.ErrNotLocal) {
-			err = l.readCold(&slice, hot, want, wake)
+			err = l.readCold(ctx, &slice, hot, want, wake)
 		}
 		// The empty batch that ends a compacted segment is an answer only at the log's end.
 		if err != nil || slice.Records.Len != batch.HeaderSize || !slice.More {
@@ -95,22 +100,26 @@ func (l *Log) readHot(slice *Slice, hot *ingest.Partition, want batch.Want) erro
 	return nil
 }
 
-func (l *Log) readCold(slice *Slice, hot *ingest.Partition, want batch.Want, wake chan<- struct{}) error {
+func (l *Log) readCold(ctx context.Context, slice *Slice, hot *ingest.Partition, want batch.Want, wake chan<- struct{}) error {
+	_, lookup := telemetry.Step(ctx, "catalog lookup", attribute.Stringer("partition", l), attribute.Int64("offset", want.From))
 	segment, err := l.segmentAt(want.From)
-	if err != nil {
+	if lookup.Finish(err); err != nil {
 		return err
 	}
-	index, err := l.store.pollIndex(segment, wake)
+	index, err := l.store.pollIndex(ctx, segment, wake)
 	if err != nil {
 		return err
 	}
 	n := index.chunkAt(want.From)
 	window := index.window(n)
+	_, get := telemetry.Step(ctx, "cache read")
 	lease, err := l.store.cache.Get(cache.Read{
+		Cause: get.Span,
 		Chunk: dataChunk(segment, index, n), From: window.BeforeOffset(want.From), Wake: wake,
 		Next: func(ctx context.Context) iter.Seq2[cache.Chunk, error] { return l.chunksFrom(ctx, hot, window.end) },
 	})
-	if err != nil {
+	get.SetAttributes(attribute.Bool("hit", err == nil))
+	if get.End(); err != nil {
 		return l.store.coldError(segment, err)
 	}
 	run := batch.Run{File: lease.File(), Size: window.size, EndOffset: window.end, Index: window}
@@ -125,6 +134,7 @@ func (l *Log) readCold(slice *Slice, hot *ingest.Partition, want batch.Want, wak
 	}
 	end := slice.Records.Offset + slice.Records.Len
 	slice.Records.File, slice.Records.Done = lease.File(), func() { lease.Release(end) }
+	slice.Cold = true
 	return nil
 }
 
@@ -161,8 +171,8 @@ func indexChunk(s meta.Segment) cache.Chunk {
 }
 
 // pollIndex returns a segment's index, or cache.ErrPending.
-func (s *Store) pollIndex(segment meta.Segment, wake chan<- struct{}) (*index, error) {
-	return s.index(segment, func() ([]byte, error) { return s.cache.Poll(indexChunk(segment), wake) })
+func (s *Store) pollIndex(ctx context.Context, segment meta.Segment, wake chan<- struct{}) (*index, error) {
+	return s.index(segment, func() ([]byte, error) { return s.cache.Poll(ctx, indexChunk(segment), wake) })
 }
 
 // loadIndex waits for a segment's index.

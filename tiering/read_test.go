@@ -22,7 +22,7 @@ func TestAConsumerThatWaitsLessThanAGetTakesAdvancesAndEachChunkIsDownloadedOnce
 		})
 		want, polls := p.batches, 0
 		for ; len(want) > 0; polls++ {
-			slice, err := p.log().Read(batch.Want{From: want[0].BaseOffset(), MaxBytes: 1, AtLeastOne: true}, nil)
+			slice, err := p.log().Read(t.Context(), batch.Want{From: want[0].BaseOffset(), MaxBytes: 1, AtLeastOne: true}, nil)
 			require.NoError(t, err)
 			if slice.Records.Len == 0 {
 				time.Sleep(500 * time.Millisecond)
@@ -79,7 +79,7 @@ func TestACacheFileThatIsDamagedInUseIsDownloadedAgainAtOnce(t *testing.T) {
 			}
 		}
 		wake := make(chan struct{}, 1)
-		_, err := p.log().Read(everythingFrom(0), wake)
+		_, err := p.log().Read(t.Context(), everythingFrom(0), wake)
 		require.NoError(t, err)
 		<-wake // the index is in the cache, and not yet in memory
 		damageCache()
@@ -121,7 +121,7 @@ func TestAnAnswerStaysReadableAfterItsSegmentHasLeftEveryTier(t *testing.T) {
 		p.requireIntact(0)
 		var held []tiering.Slice
 		for _, offset := range []int64{0, 10} {
-			slice, err := p.log().Read(batch.Want{From: offset, AtLeastOne: true}, nil)
+			slice, err := p.log().Read(t.Context(), batch.Want{From: offset, AtLeastOne: true}, nil)
 			require.NoError(t, err)
 			held = append(held, slice)
 		}

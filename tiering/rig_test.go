@@ -302,7 +302,7 @@ func (p *topic) awaitReleased(end int64) *topic {
 func (p *topic) fetch(want batch.Want) (data []byte, more bool, err error) {
 	wake := make(chan struct{}, 1)
 	for deadline := time.After(patience); ; {
-		slice, err := p.log().Read(want, wake)
+		slice, err := p.log().Read(p.t.Context(), want, wake)
 		if err != nil || slice.Records.Len == 0 && (slice.More || want.From >= slice.HighWatermark) {
 			slice.Records.Release()
 			return nil, slice.More, err

@@ -25,6 +25,7 @@ import (
 	"firn/cache"
 	"firn/ingest"
 	"firn/internal/config"
+	"firn/internal/telemetry"
 	"firn/internal/vfs"
 	"firn/meta"
 	"firn/tiering/bucket"
@@ -63,6 +64,8 @@ type Options struct {
 	Evict func(error)
 	// SharesDisk says that the bucket is a folder on the data disk.
 	SharesDisk bool
+	// Syncs times the rounds of syncs.
+	Syncs telemetry.Timer
 }
 
 // Store holds this node's partitions.
@@ -94,6 +97,7 @@ type Store struct {
 
 	// TransactionLog holds back appends to that topic while a cut is taken.
 	TransactionLog cut.Gate
+	exposure       cut.Exposure
 	keeper         atomic.Pointer[cut.Keeper] // of this node's latest term as the controller
 	shipping       chan struct{}              // held during a shipment
 
@@ -128,7 +132,7 @@ func Open(o Options) (*Store, error) {
 	s.hot, err = ingest.OpenStore(ingest.Options{
 		FS: o.FS, Dir: o.Config.LogDir, JournalBytes: min(maxJournalBytes, space.Total/32),
 		Overdraft: s.disk.reserve / 2, ProducerExpiry: o.Config.ProducerExpiry, Log: o.Logger,
-		MaxProducers: o.Config.Limits.ProducersPerPartition,
+		MaxProducers: o.Config.Limits.ProducersPerPartition, Syncs: o.Syncs,
 	})
 	if err != nil {
 		return nil, err
@@ -173,7 +177,7 @@ func (s *Store) Start(ctx context.Context) error {
 		}
 		return err
 	}
-	cut.Node{Ready: s.reflect, Note: s.note, Ship: s.ship, Gate: &s.TransactionLog, Keeper: s.keeper.Load}.Serve(s.Meta)
+	cut.Node{Ready: s.reflect, Note: s.note, Ship: s.ship, Gate: &s.TransactionLog, Exposure: &s.exposure, Keeper: s.keeper.Load}.Serve(s.Meta)
 	start(func(ctx context.Context) { s.control(ctx, publisher) }, s.findClaim)
 	if s.Evict != nil {
 		start(s.watchClaim)

@@ -1,4 +1,9 @@
-// Package console serves a node's HTTP listener: health checks and, on request, the profiler.
+// Package console serves a node's HTTP listener: health checks, metrics, the web
+// console and, on request, the profiler. Pages are rendered here, and work without scripts.
+//
+// Invariants:
+//   - Nothing that is served can change the cluster.
+//   - Names and records reach a page only through html/template, and no page may run inline code.
 package console
 
 import (
@@ -11,6 +16,9 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"firn/broker/auth"
+	"firn/broker/survey"
 )
 
 const (
@@ -26,9 +34,10 @@ type Options struct {
 	Hosts []string
 	// Guarded asks for a login even on loopback, and Admit checks one.
 	Guarded bool
-	Admit   func(ctx context.Context, from netip.Addr, user, password string) error
-	// Ready reports whether the node is serving clients.
-	Ready     func() bool
+	Admit   func(ctx context.Context, from netip.Addr, user, password string) (auth.Caller, error)
+	// Survey returns nil unless the node is serving clients.
+	Survey    func() *survey.Survey
+	Metrics   http.Handler
 	Profiling bool
 	Log       *slog.Logger
 }
@@ -59,13 +68,15 @@ func routes(o Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !o.Ready() {
+		if o.Survey() == nil {
 			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ready")
 	})
 	private := http.NewServeMux()
+	private.Handle("GET /metrics", o.Metrics)
+	newSite(o).route(private)
 	if o.Profiling {
 		private.HandleFunc("GET /debug/pprof/", pprof.Index)
 		private.HandleFunc("GET /debug/pprof/profile", pprof.Profile)

@@ -1,16 +1,27 @@
 package console
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"firn/broker/auth"
 )
 
-// ErrForbidden is Admit's answer to a user who is known, and may not come in.
-var ErrForbidden = errors.New("this user may not describe the cluster")
+var (
+	// ErrForbidden is Admit's answer to a user who is known, and may not come in.
+	ErrForbidden = errors.New("this user may not describe the cluster")
+	// ErrNotReady is its answer while it cannot tell.
+	ErrNotReady = errors.New("the broker is starting or stopping")
+)
+
+type callerKey struct{}
+
+func callerOf(r *http.Request) auth.Caller { return r.Context().Value(callerKey{}).(auth.Caller) }
 
 // guard keeps out strangers, and the pages of other sites that a user's browser has open.
 func guard(o Options, next http.Handler) http.Handler {
@@ -24,20 +35,23 @@ func guard(o Options, next http.Handler) http.Handler {
 			http.Error(w, "requests from other sites are refused", http.StatusForbidden)
 			return
 		}
+		from, _ := netip.ParseAddrPort(r.RemoteAddr) // net/http wrote it
+		who := auth.Caller{Name: auth.Anonymous, Host: from.Addr().Unmap()}
 		if user, password, given := r.BasicAuth(); o.Guarded && !given {
 			err = errors.New("log in as a user of the cluster")
 		} else if o.Guarded {
-			from, _ := netip.ParseAddrPort(r.RemoteAddr) // net/http wrote it
-			err = o.Admit(r.Context(), from.Addr().Unmap(), user, password)
+			who, err = o.Admit(r.Context(), who.Host, user, password)
 		}
 		switch {
 		case errors.Is(err, ErrForbidden):
 			http.Error(w, err.Error(), http.StatusForbidden)
+		case errors.Is(err, ErrNotReady):
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		case err != nil:
 			w.Header().Set("WWW-Authenticate", `Basic realm="Firn", charset="UTF-8"`)
 			http.Error(w, err.Error(), http.StatusUnauthorized)
 		default:
-			next.ServeHTTP(w, r)
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, who)))
 		}
 	})
 }

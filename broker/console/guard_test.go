@@ -9,11 +9,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"firn/broker/auth"
 )
 
 func TestOnlyHealthChecksPassTheGuardUnasked(t *testing.T) {
-	o := Options{Hosts: []string{"broker.example"}, Profiling: true, Admit: func(_ context.Context, _ netip.Addr, user, password string) error {
-		return map[string]error{"ann:guess": errors.New("wrong"), "bob:right": ErrForbidden}[user+":"+password]
+	o := Options{Hosts: []string{"broker.example"}, Profiling: true, Metrics: http.NotFoundHandler(), Admit: func(_ context.Context, _ netip.Addr, user, password string) (auth.Caller, error) {
+		return auth.Caller{}, map[string]error{"ann:guess": errors.New("wrong"), "bob:right": ErrForbidden}[user+":"+password]
 	}}
 	for _, c := range []struct {
 		guarded                     bool

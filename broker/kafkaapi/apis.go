@@ -1,6 +1,10 @@
 package kafkaapi
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/internal/telemetry"
+)
 
 // apis lists the requests that Firn serves. A version implies behaviour, so each
 // range is what has been implemented, and not what kmsg can decode.
@@ -75,6 +79,7 @@ type api struct {
 	// pipelined means that begin has the request's whole effect, so the next may
 	// begin at once, and that it keeps none of the request's bytes.
 	pipelined bool
+	timer     telemetry.Timer
 }
 
 func (a api) from(version int16) api {

@@ -18,6 +18,7 @@ import (
 
 	"firn/broker/auth"
 	"firn/internal/config"
+	"firn/internal/telemetry"
 	"firn/internal/vfs"
 )
 
@@ -67,6 +68,8 @@ type pending struct {
 	answer        answer
 	exclusive     bool
 	lease         *lease
+	timer         telemetry.Timer
+	began         time.Time
 }
 
 func newConn(s *Server, door *config.Listener, raw net.Conn, encryption *tls.Config, host netip.Addr) *conn {
@@ -162,6 +165,7 @@ func (c *conn) readRequest(size int, key kmsg.Key) error {
 	if err != nil {
 		return err
 	}
+	began := time.Now()
 	h, req, err := c.decode(in, a)
 	var answer answer
 	switch {
@@ -173,15 +177,17 @@ func (c *conn) readRequest(size int, key kmsg.Key) error {
 	if err != nil {
 		return fmt.Errorf("%w: %s v%d: %w", errBadRequest, key.Name(), h.version, err)
 	}
-	if answer != nil {
-		p := pending{correlationID: h.correlationID, answer: answer, exclusive: !a.pipelined}
-		if kept = p.exclusive; kept {
-			p.lease = in.lease
-			c.exclusive.Add(1)
-		}
-		c.waiting.Add(1)
-		c.replies <- p
+	if answer == nil {
+		a.timer.Since(began)
+		return nil
 	}
+	p := pending{correlationID: h.correlationID, answer: answer, exclusive: !a.pipelined, timer: a.timer, began: began}
+	if kept = p.exclusive; kept {
+		p.lease = in.lease
+		c.exclusive.Add(1)
+	}
+	c.waiting.Add(1)
+	c.replies <- p
 	return nil
 }
 
@@ -193,6 +199,7 @@ func (c *conn) writeReplies() {
 			c.flush()
 		}
 		reply := p.answer()
+		p.timer.Since(p.began)
 		c.release(intake{lease: p.lease})
 		if p.exclusive {
 			c.exclusive.Done()

@@ -1,12 +1,15 @@
 package kafkaapi
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"firn/broker/auth"
 	"firn/ingest"
@@ -31,6 +34,8 @@ type fetch struct {
 	results []fetched // by the session's partitions
 	wake    chan struct{}
 	quota   auth.Meter
+	// traced has the span of a fetch that has gone to the bucket, if traces are wanted.
+	traced context.Context
 }
 
 // fetched is the outcome for one partition.
@@ -46,7 +51,8 @@ type fetched struct {
 
 func beginFetch(c *call, request kmsg.Request) (answer, error) {
 	return func() kmsg.Response {
-		f := fetch{call: c, req: request.(*kmsg.FetchRequest), wake: make(chan struct{}, 1), quota: c.meter(auth.FetchRate)}
+		f := fetch{call: c, req: request.(*kmsg.FetchRequest), wake: make(chan struct{}, 1), quota: c.meter(auth.FetchRate), traced: context.Background()}
+		defer func() { trace.SpanFromContext(f.traced).End() }()
 		resp := request.ResponseKind().(*kmsg.FetchResponse)
 		var err error
 		if f.session, err = c.sessions.open(f.req, c.who.Name, time.Now()); err != nil {
@@ -123,7 +129,7 @@ func (f *fetch) readPartition(p *fetchPartition, want batch.Want) (r fetched) {
 	self := f.Config.NodeID
 	if state.Leader != self && f.req.Version >= 11 && slices.Contains(state.ISR, self) {
 		// A follower may be behind what the consumer has read elsewhere.
-		if r.Slice, r.err = r.log.Read(want, f.wake); errors.Is(r.err, tiering.ErrOutOfRange) && want.From > r.End {
+		if r.Slice, r.err = f.readLog(r.log, want); errors.Is(r.err, tiering.ErrOutOfRange) && want.From > r.End {
 			r.err = kerr.OffsetNotAvailable
 		}
 		return r
@@ -151,8 +157,16 @@ func (f *fetch) readPartition(p *fetchPartition, want batch.Want) (r fetched) {
 			return r
 		}
 	}
-	r.Slice, r.err = r.log.Read(want, f.wake)
+	r.Slice, r.err = f.readLog(r.log, want)
 	return r
+}
+
+func (f *fetch) readLog(log *tiering.Log, want batch.Want) (tiering.Slice, error) {
+	if tracer := f.Telemetry.Tracer; tracer != nil && !trace.SpanContextFromContext(f.traced).IsValid() && log.IsCold(want.From) {
+		f.traced, _ = tracer.Start(f.traced, "cold fetch", trace.WithSpanKind(trace.SpanKindServer),
+			trace.WithAttributes(attribute.String("messaging.client.id", f.clientID), attribute.String("user.name", f.who.Name)))
+	}
+	return log.Read(f.traced, want, f.wake)
 }
 
 // nearerReplica returns a follower in the consumer's rack, unless the leader is there too (KIP-392).
@@ -182,6 +196,7 @@ func (f *fetch) reply(resp *kmsg.FetchResponse) *fetchReply {
 			continue
 		}
 		out.RecordBatches, bytes = reply.hold(result.Records), bytes+result.Records.Len
+		f.Traffic.served(result.Slice)
 		if len(resp.Topics) == 0 || p.topic != topic {
 			topic = p.topic
 			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: topic.name, TopicID: topic.id})

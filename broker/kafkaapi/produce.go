@@ -53,6 +53,7 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 			writes, bytes = append(writes, w), bytes+int64(len(p.Records))
 		}
 	}
+	c.Traffic.Produced.Add(bytes)
 	resp.ThrottleMillis = throttleMillis(quota, bytes)
 	for c.enlist(req, writes); slices.ContainsFunc(writes, write.voided); {
 		c.enlist(req, writes)

@@ -14,13 +14,16 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.opentelemetry.io/otel/attribute"
 	"golang.org/x/time/rate"
 
 	"firn/broker/auth"
 	"firn/internal/config"
+	"firn/internal/telemetry"
 	"firn/meta"
 	"firn/meta/cluster"
 	"firn/meta/group"
@@ -46,8 +49,21 @@ type Options struct {
 	Doorkeeper *auth.Doorkeeper
 	Authorizer *auth.Authorizer
 	// Enlist is Txns.Enlist on whichever node coordinates the id.
-	Enlist func(ctx context.Context, id string, p txn.Producer, partitions []txn.Partition, add bool) map[txn.Partition]error
-	Logger *slog.Logger
+	Enlist    func(ctx context.Context, id string, p txn.Producer, partitions []txn.Partition, add bool) map[txn.Partition]error
+	Logger    *slog.Logger
+	Telemetry *telemetry.Telemetry
+	Traffic   *Traffic
+}
+
+// Traffic counts the bytes of records that clients have sent, and been sent from each tier.
+type Traffic struct{ Produced, FetchedLocal, FetchedCold atomic.Int64 }
+
+func (t *Traffic) served(s tiering.Slice) {
+	if s.Cold {
+		t.FetchedCold.Add(s.Records.Len)
+	} else {
+		t.FetchedLocal.Add(s.Records.Len)
+	}
 }
 
 // Server answers Kafka clients.
@@ -78,6 +94,7 @@ func NewServer(o Options) *Server {
 		ordinaryMemory: newBudget(o.Config.Limits.RequestMemory / 2), largeMemory: newBudget(o.Config.Limits.RequestMemory / 2),
 	}
 	for _, a := range apis() {
+		a.timer = o.Telemetry.Timer("firn.request.duration", "Kafka requests, from being read until the reply is ready. Long polls count.", attribute.String("request", a.key.Name()))
 		s.apis[a.key] = a
 	}
 	s.running, s.stop = context.WithCancel(context.Background())

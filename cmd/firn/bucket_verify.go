@@ -37,7 +37,7 @@ under way, or wait for the controller to delete them. The cluster may be running
 		return nil
 	}
 	return inspecting(cmd, func(ctx context.Context, b bucket.Bucket) (_ restore.Verdict, err error) {
-		bar := newProgressBar(cmd.ErrOrStderr())
+		bar := newProgressBar(cmd.ErrOrStderr(), inBytes)
 		defer bar.end()
 		verdict, err = restore.Verify(ctx, restore.Verification{Bucket: b, Deep: *deep, Progress: bar.show})
 		return verdict, err

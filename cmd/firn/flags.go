@@ -30,6 +30,7 @@ func addClientFlags(cmd *cobra.Command) *clientFlags {
 	cmd.Flags().StringVar(&f.given.User, "user", "", "log in by SASL as `NAME`")
 	cmd.Flags().StringVar(&f.given.Mechanism, "mechanism", "", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512 (the default)")
 	cmd.Flags().StringVar(&f.passwordFile, "password-file", "", "read the login's password from `FILE`; - is the first line of standard input (default: $"+passwordVariable+")")
+	f.complete(cmd)
 	return f
 }
 
@@ -73,6 +74,9 @@ func (f *clientFlags) target(cmd *cobra.Command) (target client.Target, err erro
 	target.Brokers, target.User = p.Brokers, p.User
 	if target.TLS, err = p.TLSConfig(); err == nil {
 		target.SASL, err = p.SASL()
+	}
+	if err == nil {
+		begin(cmd)
 	}
 	return target, err
 }

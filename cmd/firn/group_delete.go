@@ -8,7 +8,7 @@ import (
 
 func groupDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "delete NAME...",
+		Use:   "delete GROUP...",
 		Short: "Delete groups that have no members, with their offsets",
 		Example: `  firn group delete billing
   firn group delete scratch-1 scratch-2`,

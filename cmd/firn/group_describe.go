@@ -14,7 +14,7 @@ import (
 
 func groupDescribeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "describe NAME",
+		Use:   "describe GROUP",
 		Short: "Show a group's members and its lag in each partition",
 		Long: `Show a group's members and its lag in each partition.
 

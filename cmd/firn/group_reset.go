@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,20 +16,19 @@ type resetFlags struct {
 	topics       []string
 	partition    int32
 	offset, time string
-	ago          time.Duration
 }
 
 func groupResetCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "reset NAME",
+		Use:   "reset GROUP",
 		Short: "Move a group to an offset, the start, the end or a time",
 		Long: `Show where a group would go on reading, and with --execute move it there.
 
-Give one of --offset, --time and --ago. A time means the first record at or after
+Give one of --offset and --time. A time means the first record at or after
 it, or the end if there is none. The group must have no members.`,
 		Example: `  firn group reset billing --offset start
   firn group reset billing --time 2026-03-01T09:00:00Z --execute
-  firn group reset billing --ago 90m --topic orders --execute
+  firn group reset billing --time "90 minutes ago" --topic orders --execute
   firn group reset billing --topic orders --partition 2 --offset 1500 --execute`,
 		Args: groupNames(cobra.ExactArgs(1)),
 	}
@@ -40,8 +37,8 @@ it, or the end if there is none. The group must have no members.`,
 	cmd.Flags().StringArrayVar(&f.topics, "topic", nil, "reset this `topic`; may be repeated (default: all that the group has offsets for)")
 	cmd.Flags().Int32Var(&f.partition, "partition", 0, "reset only this partition of the one --topic (default: all)")
 	cmd.Flags().StringVar(&f.offset, "offset", "", "move to start, end or a number")
-	cmd.Flags().StringVar(&f.time, "time", "", "move to a time with its zone, such as 2026-03-01T09:00:00Z")
-	cmd.Flags().DurationVar(&f.ago, "ago", 0, "move to this long before now, such as 90m or 48h")
+	cmd.Flags().StringVar(&f.time, "time", "", "move to a time, such as 2026-03-01T09:00:00Z or 90m")
+	_ = cmd.RegisterFlagCompletionFunc("topic", flags.names((*client.Client).TopicNames))
 	execute := cmd.Flags().Bool("execute", false, "commit the new offsets (default: only show them)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -65,43 +62,21 @@ it, or the end if there is none. The group must have no members.`,
 
 func (f *resetFlags) options(cmd *cobra.Command, group string) (o client.ResetOptions, err error) {
 	o = client.ResetOptions{Group: group, Topics: f.topics, Partition: ifGiven(cmd, "partition", &f.partition)}
-	targets := slices.DeleteFunc([]string{"offset", "time", "ago"}, func(flag string) bool { return !cmd.Flags().Changed(flag) })
+	targets := slices.DeleteFunc([]string{"offset", "time"}, func(flag string) bool { return !cmd.Flags().Changed(flag) })
 	switch {
 	case len(targets) != 1:
-		err = usageError(cmd, errors.New("give exactly one of --offset, --time and --ago"))
+		err = usageError(cmd, errors.New("give exactly one of --offset and --time"))
 	case o.Partition != nil && len(o.Topics) != 1:
 		err = errors.New("--partition needs exactly one --topic")
 	case targets[0] == "offset":
 		o.Offset, err = parseOffset(f.offset)
-	case targets[0] == "time":
-		o.Time = new(time.Time)
-		*o.Time, err = parseTime(f.time)
-	case f.ago < 0:
-		err = fmt.Errorf("--ago counts back from now, so it takes no minus sign: give %s", -f.ago)
 	default:
-		o.Time = new(time.Now().Add(-f.ago))
+		o.Time, err = parseTime("time", f.time, time.Now())
 	}
 	return o, err
 }
 
 // parseTime guesses nothing, since a wrong guess skips or repeats hours of records.
-func parseTime(text string) (time.Time, error) {
-	joined := strings.Replace(text, " ", "T", 1)
-	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if at, err := time.Parse(layout+"Z07:00", joined); err == nil && layout != time.DateOnly {
-			return at, nil
-		}
-		if at, err := time.Parse(layout, joined); err == nil {
-			return time.Time{}, fmt.Errorf("--time %q is ambiguous without a time zone; give %s for UTC, or end it with an offset such as +01:00", text, at.Format(time.RFC3339Nano))
-		}
-	}
-	const form = "give a date, time and zone such as 2026-03-01T09:00:00Z, or use --ago"
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		return time.Time{}, fmt.Errorf("--time %q is ambiguous, as a number could be seconds, milliseconds or a date; %s", text, form)
-	}
-	return time.Time{}, fmt.Errorf("--time %q is not a valid time; %s", text, form)
-}
-
 func printReset(w io.Writer, reset client.Reset) error {
 	table := newTable(w)
 	fmt.Fprintln(table, "TOPIC\tPARTITION\tFROM\tTO\tLAG AFTER")

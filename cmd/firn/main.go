@@ -27,9 +27,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
+	addCompletion(root)
+	var began bool
+	if err := root.ExecuteContext(context.WithValue(ctx, begun{}, &began)); err != nil {
 		fmt.Fprintln(stderr, "firn:", err)
-		return 1
+		return exitCode(ctx, err, began)
 	}
 	return 0
 }
@@ -46,7 +48,6 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(usageError)
-	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(serveCommand(), restoreCommand(), bucketCommand(), topicCommand(), groupCommand(), clusterCommand(), userCommand(), aclCommand(), produceCommand(), consumeCommand())
+	root.AddCommand(serveCommand(), doctorCommand(), restoreCommand(), bucketCommand(), topicCommand(), groupCommand(), clusterCommand(), userCommand(), aclCommand(), produceCommand(), consumeCommand())
 	return root
 }

@@ -14,23 +14,28 @@ import (
 	"firn/cmd/firn/internal/client"
 )
 
-func failure(t *testing.T, args string) string {
+func failure(t *testing.T, code int, args string) string {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	require.Equal(t, 1, run(t.Context(), strings.Fields(args), strings.NewReader(""), &stdout, &stderr), args)
+	require.Equal(t, code, run(t.Context(), strings.Fields(args), strings.NewReader(""), &stdout, &stderr), args)
 	require.Empty(t, stdout.String(), args)
 	return stderr.String()
 }
 
-func TestEveryCommandHasExamples(t *testing.T) {
+func TestEveryCommandHasExamplesAndSpeaksJSON(t *testing.T) {
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
 		require.Contains(t, cmd.Example, cmd.CommandPath())
+		if !cmd.HasSubCommands() && cmd.Parent().Name() != "completion" {
+			require.NotNil(t, cmd.Flags().Lookup("json"), cmd.CommandPath())
+		}
 		for _, sub := range cmd.Commands() {
 			check(sub)
 		}
 	}
-	check(rootCommand())
+	root := rootCommand()
+	addCompletion(root)
+	check(root)
 }
 
 func TestBadArgumentsFailBeforeConnecting(t *testing.T) {
@@ -52,6 +57,14 @@ func TestBadArgumentsFailBeforeConnecting(t *testing.T) {
 		"consume t --group=":                     "must not be empty",
 		"consume t --group g --partition 0":      "not both",
 		"consume t --group g --offset 5":         "firn group reset",
+		"consume t --offset 9:5":                 "ends before it begins",
+		"consume t --since 1h --until 2h":        "earlier than --since",
+		"consume t --since yesterday":            "not a valid time",
+		"consume t -n 3 -f -e":                   "--follow never stops",
+		"consume t --format {{.Vaule}}":          "can't evaluate field Vaule",
+		"consume t --format %s":                  "names no field",
+		"topic alter t":                          "give --config, --unset or --partitions",
+		"serve --set colour=blue":                "unknown setting",
 		"cluster status --timeout 5s":            "--timeout needs --wait",
 		"cluster status --wait --timeout 0s":     "must be positive",
 		"cluster status --wait --brokers h:p":    "--brokers must be host:port",
@@ -73,18 +86,13 @@ func TestBadArgumentsFailBeforeConnecting(t *testing.T) {
 		"acl remove a --all --topic t":           "none of the others",
 		"acl remove User: --all":                 "must not be empty",
 		"group descrbe g":                        `unknown command "descrbe"`,
-		"group reset g":                          "exactly one of --offset, --time and --ago",
-		"group reset g --offset 0 --ago 1h":      "exactly one of",
+		"group reset g":                          "exactly one of --offset and --time",
+		"group reset g --offset 0 --time 1h":     "exactly one of",
 		"group reset g --offset 0 --partition 1": "exactly one --topic",
 		"group reset g --offset earliest":        "start, end or a number",
-		"group reset g --ago -1h":                "no minus sign",
 		"group reset g --time 2026-03-01":        "ambiguous without a time zone; give 2026-03-01T00:00:00Z",
-		"group reset g --time 2026-03-01T09:30":  "ambiguous without a time zone; give 2026-03-01T09:30:00Z",
-		"group reset g --time 1767225600":        "seconds, milliseconds or a date",
-		"group reset g --time 01/03/2026":        "not a valid time",
-		"group reset g --time 2026-02-30T00:00Z": "not a valid time",
 	} {
-		require.Contains(t, failure(t, args), want)
+		require.Contains(t, failure(t, exitUsage, args), want)
 	}
 }
 
@@ -98,14 +106,14 @@ func TestNoBrokerIsReportedWithWhatToDo(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	message := failure(t, "produce t --brokers "+listener.Addr().String())
+	message := failure(t, exitUnreachable, "produce t --brokers "+listener.Addr().String())
 	require.Contains(t, message, "no broker answers at "+listener.Addr().String())
 	require.Contains(t, message, "firn serve")
 }
 
 func TestJSONKeepsNullEmptyAndBinaryApart(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, recordPrinter(&out, true)([]*kgo.Record{
+	require.NoError(t, recordPrinter(&out, jsonFormat)([]*kgo.Record{
 		{Partition: 1, Offset: 2, Timestamp: time.UnixMilli(3), Value: []byte("<é>\n")},
 		{Timestamp: time.UnixMilli(0), Key: []byte{}, Value: []byte{0xff}, Headers: []kgo.RecordHeader{{Key: "\xff"}}},
 	}))
@@ -119,7 +127,7 @@ func TestAClosedPipeIsToldFromOtherFailures(t *testing.T) {
 	require.NoError(t, err)
 	defer w.Close()
 	require.NoError(t, r.Close())
-	require.ErrorIs(t, recordPrinter(w, false)([]*kgo.Record{{}}), errOutputClosed)
+	require.ErrorIs(t, recordPrinter(w, rawFormat)([]*kgo.Record{{}}), errOutputClosed)
 }
 
 func TestDescribeShowsBothTiers(t *testing.T) {
@@ -143,15 +151,6 @@ PARTITION  LEADER  EPOCH  REPLICAS  START  END  IN BUCKET  LOCAL  LOCAL SIZE
 SETTING     VALUE  SET ON
 segment.ms  1000   topic
 `, out.String())
-}
-
-func TestATimeIsReadInItsOwnZone(t *testing.T) {
-	want := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
-	for _, text := range []string{"2026-03-01T09:00:00Z", "2026-03-01T09:00:00.000Z", "2026-03-01 10:00:00+01:00", "2026-03-01T04:00-05:00"} {
-		got, err := parseTime(text)
-		require.NoError(t, err)
-		require.Equal(t, want, got.UTC(), text)
-	}
 }
 
 func TestDescribeTellsNoOffsetFromNoAnswer(t *testing.T) {

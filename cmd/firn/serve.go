@@ -26,8 +26,13 @@ Each setting is also an environment variable: log.dirs is FIRN_LOG_DIRS.
   firn serve --config server.properties --set bucket.url=s3://history/firn`,
 		Args: withUsage(cobra.NoArgs),
 	}
+	asJSON := cmd.Flags().Bool("json", false, "write the log as JSON Lines")
 	return withSettings(cmd, func(cfg *config.Broker) error {
-		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
+		options := &slog.HandlerOptions{Level: cfg.LogLevel}
+		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+		if *asJSON {
+			logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+		}
 		_, _ = memlimit.Set(memlimit.WithRatio(heapShare)) // without a cgroup there is no cap to keep to
 		return broker.Run(cmd.Context(), cfg, logger)
 	})
@@ -43,6 +48,7 @@ func withSettings(cmd *cobra.Command, run func(*config.Broker) error) *cobra.Com
 		if err != nil {
 			return err
 		}
+		begin(cmd)
 		return run(cfg)
 	}
 	return cmd

@@ -22,13 +22,9 @@ func topicCreateCommand() *cobra.Command {
 	pairs := cmd.Flags().StringArray("config", nil, "a topic setting as `key=value`; may be repeated")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		settings := map[string]*string{}
-		for _, pair := range *pairs {
-			key, value, err := splitPair("config", pair)
-			if err != nil {
-				return err
-			}
-			settings[key] = &value
+		settings, err := topicSettings(*pairs)
+		if err != nil {
+			return err
 		}
 		return flags.connected(cmd, func(c *client.Client) error {
 			topic, err := c.CreateTopic(cmd.Context(), args[0], *partitions, *replicas, settings)

@@ -8,7 +8,7 @@ import (
 
 func topicDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "delete NAME...",
+		Use:   "delete TOPIC...",
 		Short: "Delete topics, with their records on disk and in the bucket",
 		Example: `  firn topic delete orders
   firn topic delete scratch-1 scratch-2`,

@@ -13,7 +13,7 @@ import (
 
 func topicDescribeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "describe NAME",
+		Use:   "describe TOPIC",
 		Short: "Show which of a topic's offsets are local and which are in the bucket",
 		Long: `Show each partition of a topic, and the settings that are not at their default.
 

@@ -3,6 +3,7 @@ package batch
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"math"
 )
 
@@ -11,6 +12,16 @@ type Record struct {
 	Offset, Time int64
 	Key, Value   []byte // nil if null
 	encoded      []byte
+}
+
+// Headers yields the names and values of a record's headers.
+func (r *Record) Headers() iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		c := cursor{data: r.encoded}
+		c.varint() // the length
+		for left := c.upToHeaders(new(Record)); left > 0 && yield(c.bytes(), c.bytes()); left-- {
+		}
+	}
 }
 
 // Records calls visit for each record of b until it returns false.
@@ -82,12 +93,7 @@ type cursor struct {
 func (c *cursor) record(r *Record) bool {
 	length := c.varint()
 	start := c.at
-	c.at++ // attributes, of which none is defined
-	r.Time = c.varlong()
-	r.Offset = c.varint()
-	r.Key = c.bytes()
-	r.Value = c.bytes()
-	headers := c.varint()
+	headers := c.upToHeaders(r)
 	for ; headers > 0 && !c.bad; headers-- {
 		if name := c.bytes(); name == nil {
 			return false
@@ -95,6 +101,16 @@ func (c *cursor) record(r *Record) bool {
 		c.bytes()
 	}
 	return !c.bad && headers == 0 && int64(c.at-start) == length
+}
+
+// upToHeaders reads what follows a record's length, and returns the number of its headers.
+func (c *cursor) upToHeaders(r *Record) int64 {
+	c.at++ // attributes, of which none is defined
+	r.Time = c.varlong()
+	r.Offset = c.varint()
+	r.Key = c.bytes()
+	r.Value = c.bytes()
+	return c.varint()
 }
 
 func (c *cursor) varint() int64  { return c.number(false) }

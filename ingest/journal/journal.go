@@ -16,9 +16,11 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"firn/internal/telemetry"
 	"firn/internal/vfs"
 )
 
@@ -70,6 +72,7 @@ type Source interface {
 // Journal runs the rounds.
 type Journal struct {
 	logger *slog.Logger
+	syncs  telemetry.Timer
 
 	mu      sync.Mutex
 	waiting map[Source]struct{}
@@ -93,6 +96,8 @@ type Options struct {
 	// Locate returns the path of a segment, or false if its partition is gone.
 	Locate func(Target) (path string, ok bool)
 	Log    *slog.Logger
+	// Syncs times the rounds.
+	Syncs telemetry.Timer
 }
 
 // Open restores what the journal holds to the segments, and starts it afresh.
@@ -102,7 +107,7 @@ func Open(o Options) (*Journal, error) {
 		return nil, err
 	}
 	j := &Journal{
-		logger: o.Log, waiting: map[Source]struct{}{},
+		logger: o.Log, syncs: o.Syncs, waiting: map[Source]struct{}{},
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 		current: files[0], spare: files[1], spareFree: make(chan error, 1),
 	}
@@ -152,6 +157,10 @@ func (j *Journal) run() {
 }
 
 func (j *Journal) round(sources map[Source]struct{}) {
+	if len(sources) == 0 {
+		return
+	}
+	defer j.syncs.Since(time.Now())
 	var direct errgroup.Group
 	direct.SetLimit(parallelSyncs)
 	syncDirectly := func(w Write) {

@@ -127,11 +127,14 @@ func boolean() kind {
 	return k
 }
 
-func ratio() kind {
-	return kind{typ: kmsg.ConfigTypeDouble, accepts: "0 to 1", parse: func(text string) (string, error) {
+func ratio() kind { return decimal("0 to 1", 1) }
+func price() kind { return decimal("0 or more", math.MaxFloat64) }
+
+func decimal(accepts string, most float64) kind {
+	return kind{typ: kmsg.ConfigTypeDouble, accepts: accepts, parse: func(text string) (string, error) {
 		f, err := strconv.ParseFloat(text, 64)
-		if err != nil || math.IsNaN(f) || f < 0 || f > 1 {
-			return "", errors.New("must be a number from 0 to 1, such as 0.5")
+		if err != nil || math.IsNaN(f) || f < 0 || f > most {
+			return "", fmt.Errorf("must be a number, %s, such as 0.5", accepts)
 		}
 		return strconv.FormatFloat(f, 'f', -1, 64), nil
 	}}

@@ -179,6 +179,11 @@ func (l *loader) text(name string) string {
 // number returns -1 for a setting that has neither a value nor a fixed default.
 func (l *loader) number(name string) int64 { return number(cmp.Or(l.text(name), "-1")) }
 
+func (l *loader) decimal(name string) float64 {
+	f, _ := strconv.ParseFloat(l.text(name), 64) // It has been checked.
+	return f
+}
+
 // duration turns "no limit", and whatever would overflow a deadline, into a century.
 func (l *loader) duration(name string) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour

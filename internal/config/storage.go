@@ -26,7 +26,11 @@ type Bucket struct {
 	// MaxLag is 0 if there are to be no restore points.
 	MaxLag   time.Duration
 	ReadOnly bool
+	Prices   Prices
 }
+
+// Prices are those of a GiB for a month, and of 1,000 requests of each class.
+type Prices struct{ Storage, Writes, Reads float64 }
 
 // PointInterval is the time between restore points. Deletion waits for them, so a short delay shortens it.
 func (b Bucket) PointInterval() time.Duration { return min(b.MaxLag/3, b.DeleteDelay/2) }
@@ -115,6 +119,21 @@ func (l *loader) logDir() string {
 	return dir
 }
 
+func defaultBucket(logDir string) string {
+	return (&url.URL{Scheme: "file", Path: filepath.ToSlash(filepath.Join(logDir, "bucket"))}).String()
+}
+
+// DefaultBucket is the URL of the folder that stands in when bucket.url is not set.
+func (b *Broker) DefaultBucket() string { return defaultBucket(b.LogDir) }
+
+// Reserve is the free space that producers may not use, on a disk of some size.
+func (b *Broker) Reserve(disk int64) int64 {
+	if b.ReserveBytes < 0 {
+		return min(max(disk/10, 16<<20), 1<<30)
+	}
+	return b.ReserveBytes
+}
+
 func (l *loader) bucket(logDir string) Bucket {
 	b := Bucket{
 		URL:           l.text("bucket.url"),
@@ -130,9 +149,10 @@ func (l *loader) bucket(logDir string) Bucket {
 		DeleteDelay:   l.duration("bucket.delete.delay.ms"),
 		MaxLag:        time.Duration(max(l.number("bucket.max.lag.ms"), 0)) * time.Millisecond,
 		ReadOnly:      l.text("bucket.read.only") == "true",
+		Prices:        Prices{l.decimal("bucket.price.storage"), l.decimal("bucket.price.writes"), l.decimal("bucket.price.reads")},
 	}
 	if b.URL == "" {
-		b.URL = (&url.URL{Scheme: "file", Path: filepath.ToSlash(filepath.Join(logDir, "bucket"))}).String()
+		b.URL = defaultBucket(logDir)
 	}
 	if strings.HasPrefix(b.URL, "file:") {
 		// Whoever sets these believes that history leaves the machine.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,4 +46,20 @@ func TestConsumeFindsTheEndOfALogThatEndsInACompactedGap(t *testing.T) {
 	until(t, "the tombstone is gone", func() bool { return s.ok("consume t --exit") == "kept\n" })
 	require.Empty(t, s.ok("consume t --exit --offset 1"))
 	require.Equal(t, "kept\n", s.ok("consume t --exit --group g"))
+}
+
+func TestTheLastRecordsAreFoundBehindAbortedOnes(t *testing.T) {
+	t.Parallel()
+	firn := start(t)
+	producer := connect(t, firn, kgo.TransactionalID("writer"), kgo.DefaultProduceTopic("t"), kgo.AllowAutoTopicCreation())
+	for _, values := range []string{"a b", "x x x x x x x x x", "c", "x x x x x"} {
+		require.NoError(t, producer.BeginTransaction())
+		for value := range strings.FieldsSeq(values) {
+			require.NoError(t, producer.ProduceSync(deadline(t), kgo.StringRecord(value)).FirstErr())
+		}
+		require.NoError(t, producer.EndTransaction(deadline(t), values[0] != 'x'))
+	}
+	out, err := run(t, "", "consume", "t", "-n", "2", "--brokers", firn.Addr)
+	require.NoError(t, err, out)
+	require.Equal(t, "b\nc\n", out)
 }

@@ -188,8 +188,8 @@ func TestResetChangesNothingWithoutExecute(t *testing.T) {
 	for target, want := range map[string]string{
 		"--offset start":                     "t 0 4 0 4 t 1 0 0 0 Nothing",
 		"--offset 3 --topic t --partition 0": "t 0 4 3 1 Nothing",
-		"--ago 100h":                         "t 0 4 0 4",
-		"--ago 1h":                           "t 0 4 4 0",
+		"--time 100h":                        "t 0 4 0 4",
+		"--time 1h":                          "t 0 4 4 0",
 		"--time 1969-12-31T23:59:59.999Z":    "t 0 4 0 4",
 		"--time " + first.Add(time.Hour).In(time.FixedZone("", -5*3600)).Format(time.RFC3339): "t 0 4 1 3",
 	} {

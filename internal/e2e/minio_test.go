@@ -92,3 +92,25 @@ func TestADeletedTopicLeavesTheBucket(t *testing.T) {
 	until(t, "the topic's objects are gone", func() bool { return !hasObjects() })
 	kept.verify(0)
 }
+
+func TestTheDoctorNamesEachPermissionThatIsMissing(t *testing.T) {
+	t.Parallel()
+	minio := startMinIO(t)
+	reader, err := minio.AddReader(t.Context())
+	require.NoError(t, err)
+	for _, driver := range []string{"minio", "aws"} {
+		firn, err := launch.NewFirn(firnBinary, t.TempDir(), inBucket(minio.Endpoint, "examined", "bucket.driver="+driver)...)
+		require.NoError(t, err)
+		out, err := offline(t, firn, "doctor")
+		require.NoError(t, err, out)
+		require.Equal(t, 8, strings.Count(out, "ok       bucket ")-1, out)
+
+		firn.Env = reader
+		out, err = offline(t, firn, "doctor")
+		require.Error(t, err)
+		require.Contains(t, out, "ok       bucket list ")
+		for _, action := range []string{"PutObject", "ListBucketMultipartUploads", "AbortMultipartUpload", "DeleteObject"} {
+			require.Regexp(t, `(?m)^failed .* needs s3:`+action+`: `, out)
+		}
+	}
+}

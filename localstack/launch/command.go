@@ -47,7 +47,7 @@ func BucketEnv() map[string]string {
 func childEnv() []string {
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		prefix, _, _ := strings.Cut(variable, "_")
-		return prefix == "FIRN" || prefix == "AWS" || prefix == "MINIO"
+		return slices.Contains([]string{"FIRN", "AWS", "MINIO", "OTEL"}, prefix)
 	})
 	for name, value := range BucketEnv() {
 		env = append(env, name+"="+value)
@@ -63,7 +63,7 @@ func installHint(name string) string {
 		return "install a JDK, 17 or newer, for example with `apt-get install default-jdk-headless`"
 	case "mvn":
 		return "install Maven, for example with `apt-get install maven`"
-	case "kcat", "python3", "npm":
+	case "kcat", "python3", "npm", "prometheus", "chromium":
 		return "install it, for example with `apt-get install " + name + "`"
 	default:
 		return "install or build it first"

@@ -2,6 +2,7 @@ package group
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 
@@ -30,6 +31,30 @@ func (c *Coordinator) List(ctx context.Context, visit func(Summary)) error {
 			return scanGroups(snapshot, func(g Summary) error {
 				visit(g)
 				return nil
+			})
+		})
+	}
+	return err
+}
+
+// Positions visits the wanted groups that this node coordinates, with their offsets in topics that exist.
+func (c *Coordinator) Positions(ctx context.Context, wanted func(id string) bool, visit func(Summary, []Offset) error) error {
+	shards, err := c.ledger.All(ctx)
+	for _, s := range shards {
+		if err != nil {
+			break
+		}
+		err = s.log.Read(ctx, func(snapshot *ledger.Snapshot) error {
+			return scanGroups(snapshot, func(g Summary) error {
+				if !wanted(g.ID) {
+					return nil
+				}
+				fetched, err := fetch(snapshot, c.currentTopics(), g.ID, Fetch{All: true})
+				offsets := make([]Offset, len(fetched))
+				for i, f := range fetched {
+					offsets[i] = f.Offset
+				}
+				return cmp.Or(err, visit(g, offsets), ctx.Err())
 			})
 		})
 	}

@@ -114,3 +114,11 @@ func (b *s3Bucket) putParts(ctx context.Context, fullKey, id string, body Body) 
 	}
 	return parts, group.Wait()
 }
+
+// requestsToPut is how many requests an object of an ordinary size takes.
+func requestsToPut(size int64) int64 {
+	if size <= minPartSize {
+		return 1
+	}
+	return 2 + (size+minPartSize-1)/minPartSize
+}

@@ -13,12 +13,13 @@ import (
 
 // What the controller asks of each node, in this order, and what any node asks of the controller.
 const (
-	callReady  peer.Method[uint64, struct{}]     = "cut.ready"
-	callFreeze peer.Method[keys.Round, struct{}] = "cut.freeze"
-	callNote   peer.Method[Questions, []Note]    = "cut.note"
-	callThaw   peer.Method[keys.Round, bool]     = "cut.thaw"
-	callShip   peer.Method[Shipment, Delivery]   = "cut.ship"
-	callFlush  peer.Method[struct{}, struct{}]   = "cut.flush"
+	callReady    peer.Method[uint64, struct{}]     = "cut.ready"
+	callFreeze   peer.Method[keys.Round, struct{}] = "cut.freeze"
+	callNote     peer.Method[Questions, []Note]    = "cut.note"
+	callThaw     peer.Method[keys.Round, bool]     = "cut.thaw"
+	callShip     peer.Method[Shipment, Delivery]   = "cut.ship"
+	callComplete peer.Method[keys.Round, struct{}] = "cut.complete"
+	callFlush    peer.Method[struct{}, struct{}]   = "cut.flush"
 )
 
 // Questions ask how far partitions reach, as of the metadata with an index.
@@ -78,10 +79,11 @@ type Delivery struct {
 // Node is one node's part in the rounds.
 type Node struct {
 	// Ready returns once the node's partitions reflect the metadata with an index.
-	Ready func(ctx context.Context, index uint64) error
-	Note  func(Question) (Note, error)
-	Ship  func(context.Context, Shipment) Delivery
-	Gate  *Gate
+	Ready    func(ctx context.Context, index uint64) error
+	Note     func(Question) (Note, error)
+	Ship     func(context.Context, Shipment) Delivery
+	Gate     *Gate
+	Exposure *Exposure
 	// Keeper returns nil unless the node is the controller and can use the bucket.
 	Keeper func() *Keeper
 }
@@ -92,6 +94,11 @@ func (n Node) Serve(store *meta.Store) {
 	callReady.Handle(peers, func(ctx context.Context, index uint64) (struct{}, error) { return struct{}{}, n.Ready(ctx, index) })
 	callFreeze.Handle(peers, func(_ context.Context, round keys.Round) (struct{}, error) {
 		n.Gate.close(round)
+		n.Exposure.cut(round)
+		return struct{}{}, nil
+	})
+	callComplete.Handle(peers, func(_ context.Context, round keys.Round) (struct{}, error) {
+		n.Exposure.complete(round)
 		return struct{}{}, nil
 	})
 	callThaw.Handle(peers, func(_ context.Context, round keys.Round) (bool, error) { return n.Gate.open(round), nil })

@@ -198,7 +198,10 @@ func (k *Keeper) attempt(ctx context.Context, patience time.Duration, partialWil
 		}
 	}
 	if k.base = d.Point; d.lack == nil {
-		return k.publish(ctx, d.Point)
+		if err = k.publish(ctx, d.Point); err == nil {
+			callEach(ctx, k.Meta, callTimeout, callComplete, toAll(c.present, c.round))
+		}
+		return err
 	}
 	if d.Partial = d.lack.Error(); partialWillDo {
 		err = k.publish(ctx, d.Point)

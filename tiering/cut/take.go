@@ -31,6 +31,8 @@ type cut struct {
 	view  *meta.View
 	edits meta.Change
 	notes map[ingest.ID]noted
+	// present are the nodes that took part.
+	present map[int32]struct{}
 	// flaw is why the notes may not fit together.
 	flaw error
 }
@@ -136,7 +138,7 @@ func (k *Keeper) take(ctx context.Context, partialWillDo bool) (*cut, error) {
 	}
 
 	k.round.Number++
-	c := &cut{round: k.round, time: time.Now(), notes: map[ingest.ID]noted{}}
+	c := &cut{round: k.round, time: time.Now(), notes: map[ingest.ID]noted{}, present: present}
 	frozen, _ := callEach(ctx, k.Meta, callTimeout, callFreeze, toAll(present, c.round))
 	var err error
 	if c.view, c.edits, err = k.Meta.Pin(); err == nil {

@@ -25,8 +25,14 @@ const (
 )
 
 var (
-	errBadAddress = errors.New("--brokers must be host:port")
-	errTimedOut   = errors.New("timed out")
+	// ErrBadAddress is a mistake in the list of brokers.
+	ErrBadAddress = errors.New("--brokers must be host:port")
+	// ErrNoBroker means that none of them could be reached.
+	ErrNoBroker = errors.New("no broker answers")
+	// ErrNotFound is in the error for a topic or a group that is not there.
+	ErrNotFound = errors.New("does not exist")
+
+	errTimedOut = errors.New("timed out")
 )
 
 // A Client is connected to one cluster.
@@ -57,7 +63,7 @@ func Connect(ctx context.Context, target Target) (*Client, error) {
 		c.target.Brokers = []string{address}
 		var err error
 		if c.kafka, err = c.open(); err != nil {
-			return nil, fmt.Errorf("%w: %w", errBadAddress, err)
+			return nil, fmt.Errorf("%w: %w", ErrBadAddress, err)
 		}
 		c.admin, candidates = kadm.NewClient(c.kafka), append(candidates, c)
 	}
@@ -77,15 +83,15 @@ func Connect(ctx context.Context, target Target) (*Client, error) {
 		}
 	}
 	if len(failures) == 0 {
-		return nil, errBadAddress
+		return nil, ErrBadAddress
 	}
 	for i, address := range brokers {
 		if err := target.diagnose(ctx, address, failures[i]); err != nil {
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("no broker answers at %s (%w); start one with `firn serve`, or give its address with --brokers host:port",
-		strings.Join(brokers, ","), failures[0])
+	return nil, fmt.Errorf("%w at %s (%w); start one with `firn serve`, or give its address with --brokers host:port",
+		ErrNoBroker, strings.Join(brokers, ","), failures[0])
 }
 
 // Close drops the connections.
@@ -125,12 +131,21 @@ func topicError(topic string, err error, message string) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
-		return fmt.Errorf("topic %q does not exist; see `firn topic list`", topic)
+		return fmt.Errorf("topic %q %w; see `firn topic list`", topic, ErrNotFound)
 	case message != "":
-		return fmt.Errorf("topic %q: %s", topic, message)
+		err = worded{err, message}
 	}
 	return fmt.Errorf("topic %q: %w", topic, err)
 }
+
+// worded is one of Kafka's errors in the broker's own words.
+type worded struct {
+	code error
+	text string
+}
+
+func (w worded) Error() string { return w.text }
+func (w worded) Unwrap() error { return w.code }
 
 func checkPartition(topic string, partition int32, count int) error {
 	if partition < 0 || int(partition) >= count {

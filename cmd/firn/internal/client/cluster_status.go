@@ -58,7 +58,7 @@ func (c *Client) ClusterStatus(ctx context.Context, expected int) (*ClusterStatu
 func AwaitHealth(ctx context.Context, target Target, expected int, report func(string)) (last *ClusterStatus, _ error) {
 	for reason := errors.New("no broker has answered"); ; {
 		c, err := Connect(ctx, target)
-		if errors.Is(err, errBadAddress) || errors.Is(err, errNoEntry) {
+		if errors.Is(err, ErrBadAddress) || errors.Is(err, ErrNoEntry) {
 			return nil, err
 		}
 		var status *ClusterStatus

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -34,6 +35,15 @@ type ConsumeOptions struct {
 	Partition *int32
 	// Offset is where to begin in each partition for which Group has committed nothing.
 	Offset int64
+	// Since takes the place of Offset, unless it is nil.
+	Since *time.Time
+	// Before and Until move the end of each partition back, unless they are nil.
+	Before *int64
+	Until  *time.Time
+	// Last skips all but that many records before the end, unless it is 0.
+	Last int64
+	// Progress is told how many offsets a bounded read has passed, unless it is nil.
+	Progress func(done, total int64)
 	// Count ends the read after that many records, unless it is 0.
 	Count int64
 	// StopAtEnd ends the read at the offsets that were the end when it began.
@@ -61,21 +71,42 @@ type reading struct {
 
 // Consume hands records to emit as they arrive, in order within each partition.
 // In a group it commits the records for which emit has succeeded, and no others.
-func (c *Client) Consume(ctx context.Context, o ConsumeOptions, emit func([]*kgo.Record) error) (err error) {
+func (c *Client) Consume(ctx context.Context, o ConsumeOptions, emit func([]*kgo.Record) error) error {
 	r := &reading{Client: c, ConsumeOptions: o, firsts: map[int32]int64{}, progress: newProgress(o.Count)}
-	if err := r.plan(ctx); err != nil || r.progress.done() {
+	stretches, err := r.plan(ctx)
+	if err != nil {
 		return err
+	}
+	for p, s := range stretches {
+		if o.Last > 0 {
+			s.next = s.end
+		}
+		r.progress.expect(p, s.next, s.end, o.StopAtEnd)
+	}
+	if o.Last > 0 {
+		last, err := r.lastRecords(ctx, stretches, o.Last)
+		if err = cmp.Or(err, emit(last)); err != nil {
+			return err
+		}
+	}
+	return r.run(ctx, emit)
+}
+
+// run reads what its progress expects.
+func (r *reading) run(ctx context.Context, emit func([]*kgo.Record) error) error {
+	if r.progress.done() {
+		return nil
 	}
 	source, err := r.source(ctx)
 	if err != nil {
 		return err
 	}
-	r.consumer, err = c.open(append(source,
+	r.consumer, err = r.open(append(source,
 		// Skipping records that retention has taken would pass for a complete read.
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		// A partition's last offset can be a transaction marker.
 		kgo.KeepControlRecords(),
-		kgo.FetchIsolationLevel(o.isolation()),
+		kgo.FetchIsolationLevel(r.isolation()),
 		kgo.FetchMaxWait(fetchWait),
 	)...)
 	if err != nil {
@@ -83,39 +114,63 @@ func (c *Client) Consume(ctx context.Context, o ConsumeOptions, emit func([]*kgo
 	}
 	defer r.consumer.CloseAllowingRebalance()
 
-	for err == nil && !r.progress.done() {
-		err = r.poll(ctx, emit)
+	for total := r.progress.remaining(); err == nil && !r.progress.done(); {
+		if err = r.poll(ctx, emit); r.Progress != nil {
+			r.Progress(total-r.progress.remaining(), total)
+		}
 	}
-	if o.Group != "" {
+	if r.Group != "" {
 		return cmp.Or(r.commit(ctx), err)
 	}
 	return err
 }
 
 // plan turns the options into exact offsets, so that a wrong one fails before anything is printed.
-func (r *reading) plan(ctx context.Context) error {
+func (r *reading) plan(ctx context.Context) (map[int32]stretch, error) {
 	partitions, err := r.partitions(ctx, r.Topic, r.Partition)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	// Times are looked up first, so that no record can lie between their answers and the ends.
+	sinces, untils := r.offsetsAt(ctx, r.Since), r.offsetsAt(ctx, r.Until)
 	starts := listOffsets(ctx, r.admin.ListStartOffsets, r.Topic)
 	stables := listOffsets(ctx, r.admin.ListCommittedOffsets, r.Topic)
 	ends := listOffsets(ctx, r.admin.ListEndOffsets, r.Topic)
+	stretches := map[int32]stretch{}
 	for _, p := range partitions {
-		start, stop, end := starts(p), stables(p), ends(p)
+		start, stop, end, since, until := starts(p), stables(p), ends(p), sinces(p), untils(p)
 		if r.Uncommitted {
 			stop = end
 		}
 		first, err := firstOffset(r.Offset, start.Offset, end.Offset)
-		if err = cmp.Or(start.Err, stop.Err, end.Err, err); err != nil {
-			return fmt.Errorf("topic %q, partition %d: %w", r.Topic, p, err)
+		if err = cmp.Or(start.Err, stop.Err, end.Err, since.Err, until.Err, err); err != nil {
+			return nil, fmt.Errorf("topic %q, partition %d: %w", r.Topic, p, err)
+		}
+		if r.Since != nil {
+			first = since.Offset
+		}
+		if r.Until != nil {
+			stop.Offset = min(stop.Offset, until.Offset)
+		}
+		if r.Before != nil && *r.Before != FromEnd {
+			stop.Offset = min(stop.Offset, *r.Before)
 		}
 		if r.firsts[p] = first; r.Group != "" {
 			first = start.Offset // until the group says where it is
 		}
-		r.progress.expect(p, first, stop.Offset, r.StopAtEnd)
+		stretches[p] = stretch{first, stop.Offset}
 	}
-	return nil
+	return stretches, nil
+}
+
+// offsetsAt finds each partition's first record at or after a time, or else its end.
+func (r *reading) offsetsAt(ctx context.Context, at *time.Time) func(int32) kadm.ListedOffset {
+	if at == nil {
+		return func(int32) kadm.ListedOffset { return kadm.ListedOffset{} }
+	}
+	return listOffsets(ctx, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
+		return r.admin.ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), topics...)
+	}, r.Topic)
 }
 
 // partitions returns the numbers of a topic's partitions, or of only one.

@@ -20,7 +20,7 @@ var ErrNotCommitted = errors.New("the last records were printed but not committe
 // membership returns the options of a member that fits in with the group as it is.
 func (r *reading) membership(ctx context.Context) ([]kgo.Opt, error) {
 	group, err := r.group(ctx, r.Group)
-	if err != nil && !errors.Is(err, errNoGroup) {
+	if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err
 	}
 	opts := []kgo.Opt{
@@ -55,7 +55,7 @@ func (r *reading) begin(_ context.Context, assigned map[string]map[int32]kgo.Off
 func (r *reading) leaveToOthers(ctx context.Context) error {
 	self, _ := r.consumer.GroupMetadata()
 	group, err := r.group(ctx, r.Group)
-	if err != nil && !errors.Is(err, errNoGroup) {
+	if err != nil && !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	if group.State != "Stable" || !slices.ContainsFunc(group.Members, func(m Member) bool { return m.ID == self }) {

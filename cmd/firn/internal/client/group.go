@@ -21,7 +21,6 @@ const (
 )
 
 var (
-	errNoGroup    = errors.New("does not exist")
 	errHasMembers = errors.New("has members; stop its consumers first, and see `firn group describe` for who they are")
 )
 
@@ -148,9 +147,15 @@ func groupError(group string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.GroupIDNotFound):
-		return fmt.Errorf("group %q %w; see `firn group list`", group, errNoGroup)
+		return fmt.Errorf("group %q %w; see `firn group list`", group, ErrNotFound)
 	case errors.Is(err, kerr.NonEmptyGroup):
 		return fmt.Errorf("group %q %w", group, errHasMembers)
 	}
 	return fmt.Errorf("group %q: %w", group, err)
+}
+
+// GroupNames lists the groups by name.
+func (c *Client) GroupNames(ctx context.Context) ([]string, error) {
+	groups, err := c.admin.ListGroups(ctx)
+	return groups.Groups(), err
 }

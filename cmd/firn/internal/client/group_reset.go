@@ -48,7 +48,7 @@ type Move struct {
 // PlanReset changes nothing. It refuses a group with members, which would overwrite the result.
 func (c *Client) PlanReset(ctx context.Context, o ResetOptions) (Reset, error) {
 	group, err := c.group(ctx, o.Group)
-	reset := Reset{Group: o.Group, Creates: errors.Is(err, errNoGroup) && len(o.Topics) > 0}
+	reset := Reset{Group: o.Group, Creates: errors.Is(err, ErrNotFound) && len(o.Topics) > 0}
 	var committed kadm.Offsets
 	switch {
 	case len(group.Members) > 0:

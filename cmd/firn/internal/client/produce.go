@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -38,13 +40,17 @@ type ProduceOptions struct {
 	Codec     kgo.CompressionCodec
 	// Timeout is how long a record may wait for its acknowledgement.
 	Timeout time.Duration
+	// JSON means that each line is a JSONRecord. With Repartition its partition is passed over.
+	JSON, Repartition bool
+
+	partitions int
 }
 
 // Produce writes a record for each line of input and returns how many were
 // acknowledged. It stops reading at the first failure, which its error names by line.
 func (c *Client) Produce(ctx context.Context, input io.Reader, o ProduceOptions) (int64, error) {
-	partitions, err := c.ensureTopic(ctx, o.Topic)
-	if err != nil {
+	var err error
+	if o.partitions, err = c.ensureTopic(ctx, o.Topic); err != nil {
 		return 0, err
 	}
 	limit, err := c.batchLimit(ctx, o.Topic)
@@ -58,12 +64,12 @@ func (c *Client) Produce(ctx context.Context, input io.Reader, o ProduceOptions)
 		kgo.RecordDeliveryTimeout(o.Timeout),
 		// Without this, a broker that dies with a request in flight is waited for without end.
 		kgo.AllowIdempotentProduceCancellation(),
+		kgo.RecordPartitioner(chosenOrAsJava{kgo.StickyKeyPartitioner(nil)}),
 	}
 	if o.Partition != nil {
-		if err := checkPartition(o.Topic, *o.Partition, partitions); err != nil {
+		if err := checkPartition(o.Topic, *o.Partition, o.partitions); err != nil {
 			return 0, err
 		}
-		opts = append(opts, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	}
 	producer, err := c.open(opts...)
 	if err != nil {
@@ -88,7 +94,7 @@ func (c *Client) ensureTopic(ctx context.Context, topic string) (int, error) {
 		switch {
 		case kerr.IsRetriable(err) && time.Now().Before(deadline):
 		case errors.Is(err, kerr.UnknownTopicOrPartition):
-			return 0, fmt.Errorf("topic %q does not exist and the broker did not create it; run `firn topic create %[1]s`", topic)
+			return 0, fmt.Errorf("topic %q %w and the broker did not create it; run `firn topic create %[1]s`", topic, ErrNotFound)
 		default:
 			return len(resp.Topics[0].Partitions), topicError(topic, err, "")
 		}
@@ -122,11 +128,16 @@ func produceLines(ctx context.Context, p producer, input io.Reader, o ProduceOpt
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	tally := tally{stop: stop}
-	lines := bufio.NewReader(interruptible(reading, input))
+	lines, longest := bufio.NewReader(transform.NewReader(interruptible(reading, input), unicode.BOMOverride(transform.Nop))), limit
+	if o.JSON {
+		longest *= len(`\u0000`)
+	}
 	for n := int64(1); ; n++ {
-		line, err := readLine(lines, limit)
+		line, err := readLine(lines, longest)
 		if errors.Is(err, io.EOF) {
 			break
+		} else if err == nil && o.JSON && len(bytes.TrimSpace(line)) == 0 {
+			continue
 		}
 		var record *kgo.Record
 		if err = cmp.Or(context.Cause(reading), err); err == nil {
@@ -147,7 +158,19 @@ func produceLines(ctx context.Context, p producer, input io.Reader, o ProduceOpt
 }
 
 func (o ProduceOptions) record(line []byte) (*kgo.Record, error) {
-	r := &kgo.Record{Topic: o.Topic, Key: o.Key, Value: line, Headers: o.Headers}
+	r := &kgo.Record{Topic: o.Topic, Key: o.Key, Value: line, Headers: o.Headers, Partition: anyPartition}
+	if o.JSON {
+		partition, err := readJSON(line, r)
+		if err != nil {
+			return nil, err
+		}
+		if partition != nil && o.Partition == nil && !o.Repartition {
+			if err := checkPartition(o.Topic, *partition, o.partitions); err != nil {
+				return nil, fmt.Errorf("%w; give --repartition to choose by key", err)
+			}
+			r.Partition = *partition
+		}
+	}
 	if o.Partition != nil {
 		r.Partition = *o.Partition
 	}

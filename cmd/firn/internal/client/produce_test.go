@@ -28,13 +28,13 @@ func (*fakeProducer) Flush(context.Context) error { return nil }
 
 const testLimit = 1 << 20
 
-func TestLinesKeepEveryByteButTheirEnd(t *testing.T) {
+func TestLinesKeepEveryByteButTheirEndAndTheFilesMark(t *testing.T) {
 	long := strings.Repeat("x", testLimit)
 	var p fakeProducer
 	written, err := produceLines(t.Context(), &p, strings.NewReader("\uFEFFa \r\n\n\xff\r\x00\r\r\n"+long+"\r\nlast\r"), ProduceOptions{}, testLimit)
 	require.NoError(t, err)
 	require.EqualValues(t, 5, written)
-	for i, want := range []string{"\uFEFFa ", "", "\xff\r\x00\r", long, "last\r"} {
+	for i, want := range []string{"a ", "", "\xff\r\x00\r", long, "last\r"} {
 		require.Equal(t, []byte(want), p.records[i].Value)
 		require.Nil(t, p.records[i].Key)
 	}
@@ -44,7 +44,7 @@ func TestTheFirstSeparatorEndsTheKey(t *testing.T) {
 	var p fakeProducer
 	_, err := produceLines(t.Context(), &p, strings.NewReader("k::v::w\n::\n"), ProduceOptions{KeySeparator: []byte("::")}, testLimit)
 	require.NoError(t, err)
-	require.Equal(t, []*kgo.Record{{Key: []byte("k"), Value: []byte("v::w")}, {Key: []byte{}, Value: []byte{}}}, p.records)
+	require.Equal(t, []*kgo.Record{{Key: []byte("k"), Value: []byte("v::w"), Partition: anyPartition}, {Key: []byte{}, Value: []byte{}, Partition: anyPartition}}, p.records)
 }
 
 func TestAFailureNamesItsLineAndEndsTheInput(t *testing.T) {

@@ -81,6 +81,14 @@ func (p *progress) unfinished() map[int32]stretch {
 	return maps.Clone(p.open)
 }
 
+// remaining is the number of offsets that a bounded read has yet to pass.
+func (p *progress) remaining() (offsets int64) {
+	for _, s := range p.unfinished() {
+		offsets += s.end - s.next
+	}
+	return offsets
+}
+
 func (p *progress) done() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

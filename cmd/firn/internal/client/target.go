@@ -37,15 +37,15 @@ func (t Target) options() []kgo.Opt {
 	return opts
 }
 
-// errNoEntry marks a failure that trying again would not cure.
-var errNoEntry = errors.New("cannot connect")
+// ErrNoEntry marks a failure that trying again would not cure.
+var ErrNoEntry = errors.New("cannot connect")
 
 // diagnose says why the broker at an address did not let the client in, or
 // returns nil if it is just not there. A broker that expects something else
 // only hangs up, so this asks it again, in ways that carry no password.
 func (t Target) diagnose(ctx context.Context, address string, failure error) error {
 	because := func(format string, args ...any) error {
-		return fmt.Errorf("%w to %s: %w", errNoEntry, address, fmt.Errorf(format, args...))
+		return fmt.Errorf("%w to %s: %w", ErrNoEntry, address, fmt.Errorf(format, args...))
 	}
 	if errors.Is(failure, kerr.SaslAuthenticationFailed) {
 		return because("wrong user name or password for %q, or that user has none for %s", t.User, t.SASL.Name())
