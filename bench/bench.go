@@ -13,11 +13,12 @@ import (
 
 // The scenarios other than those that hotScenarios, rateScenarios and replicatedScenarios list.
 const (
-	uploadScenario  = "upload"
-	coldScenario    = "cold"
-	readyScenario   = "ready"
-	offsetsScenario = "offsets"
-	siegeScenario   = "siege"
+	uploadScenario    = "upload"
+	coldScenario      = "cold"
+	readyScenario     = "ready"
+	offsetsScenario   = "offsets"
+	siegeScenario     = "siege"
+	telemetryScenario = "telemetry"
 
 	trickleScenario = "tails-trickle"
 	wideScenario    = "tails-wide"
@@ -38,7 +39,7 @@ func scenarioNames() []string {
 	for _, s := range rateScenarios() {
 		names = append(names, s.name())
 	}
-	names = append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario, siegeScenario, trickleScenario, wideScenario, hotTailScenario, restoreScenario)
+	names = append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario, siegeScenario, telemetryScenario, trickleScenario, wideScenario, hotTailScenario, restoreScenario)
 	for _, s := range replicatedScenarios() {
 		names = append(names, s.name())
 	}
@@ -76,6 +77,7 @@ func (b *bench) measure(ctx context.Context) (err error) {
 		{readyScenario, true, b.measureReady},
 		{offsetsScenario, withFirn, b.measureOffsets},
 		{siegeScenario, withFirn, b.measureSiege},
+		{telemetryScenario, withFirn, b.measureTelemetry},
 		{trickleScenario, withFirn, b.measureTrickle},
 		{wideScenario, withFirn, func(ctx context.Context) error { return b.measureBusy(ctx, wideScenario, wideShape(), busyRate/4) }},
 		{hotTailScenario, withFirn, func(ctx context.Context) error { return b.measureBusy(ctx, hotTailScenario, bulkShape(), busyRate) }},

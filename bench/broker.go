@@ -65,22 +65,31 @@ func kafkaNode(k *launch.Kafka) *node {
 
 // startBroker runs a broker in a new folder. The settings are for Firn only.
 func (b *bench) startBroker(ctx context.Context, name string, settings ...string) (*broker, error) {
-	dir, err := os.MkdirTemp(b.workDir, name+"-")
+	if name == firn {
+		return b.startFirn(ctx, nil, settings...)
+	}
+	dir, err := os.MkdirTemp(b.workDir, kafka+"-")
 	if err != nil {
 		return nil, err
 	}
-	if name == kafka {
-		k, err := launch.StartKafka(ctx, dir, kafkaSettings()...)
-		if err != nil {
-			return nil, err
-		}
-		return newBroker(kafka, dir, kafkaNode, k), nil
-	}
-	f, err := launch.StartFirn(ctx, b.firnBinary, dir, b.withFlags(settings)...)
+	k, err := launch.StartKafka(ctx, dir, kafkaSettings()...)
 	if err != nil {
 		return nil, err
 	}
-	return newBroker(firn, dir, firnNode, f), nil
+	return newBroker(kafka, dir, kafkaNode, k), nil
+}
+
+func (b *bench) startFirn(ctx context.Context, env []string, settings ...string) (*broker, error) {
+	dir, err := os.MkdirTemp(b.workDir, firn+"-")
+	if err != nil {
+		return nil, err
+	}
+	f, err := launch.NewFirn(b.firnBinary, dir, b.withFlags(settings)...)
+	if err != nil {
+		return nil, err
+	}
+	f.Env = env
+	return newBroker(firn, dir, firnNode, f), f.Restart(ctx)
 }
 
 // withFlags adds what the command line asks of Firn.

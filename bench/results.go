@@ -42,6 +42,8 @@ const (
 	restoreCPU      = "the restore's CPU, s"
 	bucketCPU       = "MinIO's CPU meanwhile, s"
 	restoreReady    = "then start until all is served, s"
+	rateWithMetrics = "produce rate, with metrics / without"
+	cpuWithMetrics  = "produce CPU, with metrics / without"
 	peakMemory      = "peak resident, MiB"
 )
 

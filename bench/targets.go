@@ -74,6 +74,7 @@ func targets(r *results) []target {
 	judge(hotTailScenario, uploadRatio, atMost, 1.1)
 	// A real restore is a first run, which finds the store's own caches cold.
 	judgeWorst(restoreScenario, restoreTime, 30)
+	judge(telemetryScenario, rateWithMetrics, atLeast, 0.97)
 	judge(siegeScenario, peakMemory, under, 1024)
 
 	var peaks samples
