@@ -48,6 +48,6 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(serveCommand(), doctorCommand(), restoreCommand(), bucketCommand(), topicCommand(), groupCommand(), clusterCommand(), userCommand(), aclCommand(), produceCommand(), consumeCommand())
+	root.AddCommand(serveCommand(), doctorCommand(), restoreCommand(), bucketCommand(), topicCommand(), groupCommand(), clusterCommand(), userCommand(), aclCommand(), produceCommand(), consumeCommand(), versionCommand())
 	return root
 }

@@ -17,8 +17,14 @@ import (
 
 var fullSize = flag.Bool("full", false, "replay 5 GiB in default segments, which needs 15 GiB of disk")
 
+// policy is one of the Terraform module's, for any prefix of the tests' bucket.
+func policy(t *testing.T, name string) string {
+	return strings.NewReplacer("${bucket}", "arn:aws:s3:::"+launch.Bucket, "${prefix}", "*").Replace(readFile(t, "../../terraform/files/"+name+".json"))
+}
+
+// startMinIO lets brokers do only what they may on AWS, so each test with it also shows that this is enough.
 func startMinIO(t *testing.T) *launch.MinIO {
-	minio, err := launch.StartMinIO(t.Context(), t.TempDir())
+	minio, err := launch.StartMinIOWithPolicy(t.Context(), t.TempDir(), policy(t, "broker-policy"))
 	require.NoError(t, err)
 	t.Cleanup(minio.Kill)
 	return minio
@@ -96,7 +102,7 @@ func TestADeletedTopicLeavesTheBucket(t *testing.T) {
 func TestTheDoctorNamesEachPermissionThatIsMissing(t *testing.T) {
 	t.Parallel()
 	minio := startMinIO(t)
-	reader, err := minio.AddReader(t.Context())
+	reader, err := minio.AddUser(t.Context(), "reader", policy(t, "replay-policy"))
 	require.NoError(t, err)
 	for _, driver := range []string{"minio", "aws"} {
 		firn, err := launch.NewFirn(firnBinary, t.TempDir(), inBucket(minio.Endpoint, "examined", "bucket.driver="+driver)...)

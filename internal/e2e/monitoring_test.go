@@ -36,6 +36,7 @@ func promtool(t *testing.T, input string, args ...string) {
 
 func TestEveryAlertIsTestedAndHasARunbookEntry(t *testing.T) {
 	t.Parallel()
+	promtool(t, "", "check", "config", monitoringDir+"prometheus.yml")
 	promtool(t, "", "test", "rules", monitoringDir+"alerts_test.yml")
 	alerts := regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readFile(t, monitoringDir+"alerts.yml"), -1)
 	require.NotEmpty(t, alerts)

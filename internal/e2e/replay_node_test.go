@@ -30,7 +30,7 @@ func TestAReplayNodeFollowsABusyClusterWithReadAccessAlone(t *testing.T) {
 
 	node, err := launch.NewFirn(firnBinary, t.TempDir(), append(settings, "bucket.read.only=true")...)
 	require.NoError(t, err)
-	node.Env, err = minio.AddReader(t.Context())
+	node.Env, err = minio.AddUser(t.Context(), "reader", policy(t, "replay-policy"))
 	require.NoError(t, err)
 	writer, err := launch.NewFirn(firnBinary, t.TempDir(), settings...)
 	require.NoError(t, err)

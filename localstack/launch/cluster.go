@@ -88,6 +88,11 @@ func (c *Cluster) Start(ctx context.Context, nodes ...*Firn) error {
 	return errors.Join(errs...)
 }
 
+// AwaitHealth returns once `firn cluster status` finds every node up and every partition in sync.
+func (c *Cluster) AwaitHealth(ctx context.Context) error {
+	return runToEnd(ctx, c.binary, "cluster", "status", "--wait", "--expect", fmt.Sprint(len(c.Nodes)), "--brokers", strings.Join(c.Addrs(), ","))
+}
+
 // Addrs returns the Kafka listeners of all nodes.
 func (c *Cluster) Addrs() (addrs []string) {
 	for _, f := range c.Nodes {

@@ -58,7 +58,7 @@ func childEnv() []string {
 func installHint(name string) string {
 	switch name {
 	case "minio", "mc":
-		return "install it with `micromamba create -p DIR -c conda-forge minio-server minio-client` and put DIR/bin on PATH"
+		return "install it with `brew install minio minio-mc`, or with `micromamba create -p DIR -c conda-forge minio-server minio-client` and put DIR/bin on PATH"
 	case "java", "javac":
 		return "install a JDK, 17 or newer, for example with `apt-get install default-jdk-headless`"
 	case "mvn":

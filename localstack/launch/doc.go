@@ -1,5 +1,5 @@
-// Package launch runs the real parts of the system (Firn, MinIO and Apache
-// Kafka) as child processes on loopback, for tests and benchmarks.
+// Package launch runs the real parts of the system (Firn, MinIO, Apache Kafka and
+// Prometheus) as child processes on loopback, for the local stack, tests and benchmarks.
 //
 // Each Start function returns once its server answers. Its context bounds the
 // start only: the server runs until Stop or Kill, or, on Linux, until this

@@ -23,10 +23,11 @@ type Firn struct {
 	ReadyIn time.Duration
 	// Env is added to the environment of its next start.
 	Env []string
+	// File holds further settings, unless it is empty. The others beat it.
+	File string
 
 	binary   string
 	settings []string
-	file     string
 }
 
 // BuildFirn builds the firn command into dir, passing flags such as "-race" to
@@ -91,9 +92,21 @@ func NewFirn(binary, dir string, settings ...string) (*Firn, error) {
 // Set changes the settings for the next start.
 func (f *Firn) Set(settings ...string) { f.settings = override(f.settings, settings) }
 
+// Prefer moves the Kafka and the HTTP listener to other addresses, each unless it is empty or taken.
+func (f *Firn) Prefer(addr, httpAddr string) {
+	for own, wanted := range map[*string]string{&f.Addr: addr, &f.HTTPAddr: httpAddr} {
+		if wanted != "" && checkFree(wanted) == nil {
+			for i, setting := range f.settings {
+				f.settings[i] = strings.ReplaceAll(setting, *own, wanted)
+			}
+			*own = wanted
+		}
+	}
+}
+
 // UseFile has later starts take all settings from a file, but for the HTTP listener.
 func (f *Firn) UseFile(path string) {
-	f.file, f.settings = path, []string{"http.listener=" + f.HTTPAddr}
+	f.File, f.settings = path, []string{"http.listener=" + f.HTTPAddr}
 }
 
 // Settings returns those of the next start.
@@ -101,8 +114,8 @@ func (f *Firn) Settings() []string { return slices.Clone(f.settings) }
 
 // Command prepares a firn command that takes settings, such as restore, with this node's.
 func (f *Firn) Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
-	if f.file != "" {
-		args = append(slices.Clip(args), "--config", f.file)
+	if f.File != "" {
+		args = append(slices.Clip(args), "--config", f.File)
 	}
 	for _, setting := range f.settings {
 		args = append(slices.Clip(args), "--set", setting)
@@ -129,7 +142,12 @@ func (f *Firn) serve(ctx context.Context, changes []string) error {
 	if err != nil {
 		return err
 	}
-	f.ReadyIn, err = f.start(ctx, cmd, func(ctx context.Context) error { return probeBroker(ctx, f.Addr) })
+	f.ReadyIn, err = f.start(ctx, cmd, func(ctx context.Context) error {
+		if f.File != "" { // which may have given the listener TLS or a login
+			return probeHTTP(ctx, "http://"+f.HTTPAddr+"/readyz")
+		}
+		return probeBroker(ctx, f.Addr)
+	})
 	return err
 }
 

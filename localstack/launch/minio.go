@@ -17,11 +17,28 @@ type MinIO struct {
 	AccessKey string
 	SecretKey string
 
-	addr string
+	addr, root string
 }
 
-// StartMinIO runs the `minio` on PATH with its data in dir, and creates Bucket.
+// StartMinIO runs the `minio` on PATH with its data in dir, and creates Bucket. Children log in as its root.
 func StartMinIO(ctx context.Context, dir string) (*MinIO, error) {
+	return startMinIO(ctx, dir, accessKey)
+}
+
+// StartMinIOWithPolicy is StartMinIO for children who may do only what an IAM policy allows. It needs `mc`.
+func StartMinIOWithPolicy(ctx context.Context, dir, policy string) (*MinIO, error) {
+	m, err := startMinIO(ctx, dir, "firn-root")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := m.AddUser(ctx, accessKey, policy); err != nil {
+		m.Kill()
+		return nil, err
+	}
+	return m, nil
+}
+
+func startMinIO(ctx context.Context, dir, root string) (*MinIO, error) {
 	process, err := newProcess("minio", dir)
 	if err != nil {
 		return nil, err
@@ -30,7 +47,7 @@ func StartMinIO(ctx context.Context, dir string) (*MinIO, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &MinIO{Process: process, Endpoint: "http://" + addr, AccessKey: accessKey, SecretKey: secretKey, addr: addr}
+	m := &MinIO{Process: process, Endpoint: "http://" + addr, AccessKey: accessKey, SecretKey: secretKey, addr: addr, root: root}
 	// MinIO takes a top-level folder for a bucket, which saves us an S3 client.
 	if err := os.MkdirAll(filepath.Join(m.dataDir(), Bucket), 0o755); err != nil {
 		return nil, fmt.Errorf("create MinIO's bucket: %w", err)
@@ -49,31 +66,27 @@ func (m *MinIO) Restart(ctx context.Context) error {
 	return m.serve(ctx)
 }
 
-// AddReader makes a user who may only list and read Bucket, and returns the variables that log in as it. It needs `mc`.
-func (m *MinIO) AddReader(ctx context.Context) (env []string, _ error) {
-	const name, secret = "reader", "reader-secret"
-	policy := filepath.Join(m.dir, "reader.json")
-	err := os.WriteFile(policy, []byte(`{"Version": "2012-10-17", "Statement": [
-		{"Effect": "Allow", "Action": "s3:ListBucket", "Resource": "arn:aws:s3:::`+Bucket+`"},
-		{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::`+Bucket+`/*"}]}`), 0o644)
-	if err != nil {
+// AddUser makes a user with an IAM policy, and returns the variables that log in as it. It needs `mc`.
+func (m *MinIO) AddUser(ctx context.Context, name, policy string) (env []string, _ error) {
+	file := filepath.Join(m.dir, name+".json")
+	if err := os.WriteFile(file, []byte(policy), 0o644); err != nil {
 		return nil, err
 	}
 	for _, args := range [][]string{
-		{"user", "add", "local", name, secret},
-		{"policy", "create", "local", name, policy},
+		{"user", "add", "local", name, secretKey},
+		{"policy", "create", "local", name, file},
 		{"policy", "attach", "local", name, "--user", name},
 	} {
 		cmd, err := Command(ctx, "mc", append([]string{"--quiet", "--config-dir", filepath.Join(m.dir, "mc"), "admin"}, args...)...)
 		if err != nil {
 			return nil, err
 		}
-		cmd.Env = append(cmd.Env, "MC_HOST_local=http://"+accessKey+":"+secretKey+"@"+m.addr)
+		cmd.Env = append(cmd.Env, "MC_HOST_local=http://"+m.root+":"+secretKey+"@"+m.addr)
 		if err := finish(cmd); err != nil {
-			return nil, fmt.Errorf("add a reader to MinIO: %w", err)
+			return nil, fmt.Errorf("add a user to MinIO: %w", err)
 		}
 	}
-	return []string{"AWS_ACCESS_KEY_ID=" + name, "AWS_SECRET_ACCESS_KEY=" + secret}, nil
+	return []string{"AWS_ACCESS_KEY_ID=" + name, "AWS_SECRET_ACCESS_KEY=" + secretKey}, nil
 }
 
 func (m *MinIO) dataDir() string {
@@ -86,7 +99,7 @@ func (m *MinIO) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cmd.Env = append(cmd.Env, "MINIO_ROOT_USER="+accessKey, "MINIO_ROOT_PASSWORD="+secretKey)
+	cmd.Env = append(cmd.Env, "MINIO_ROOT_USER="+m.root, "MINIO_ROOT_PASSWORD="+secretKey)
 	// The "live" and "ready" checks pass before MinIO takes writes.
 	_, err = m.start(ctx, cmd, func(ctx context.Context) error {
 		return probeHTTP(ctx, m.Endpoint+"/minio/health/cluster")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"iter"
@@ -23,10 +24,21 @@ import (
 // large takes two parts.
 const large = 17 << 20
 
-func TestFolderPassesAcceptance(t *testing.T) {
-	for name, disk := range map[string]vfs.FS{"os": vfs.OS{}, "mem": vfs.NewMem()} {
-		t.Run(name, func(t *testing.T) { accept(t, bucket.Options{URL: "file://" + t.TempDir(), FS: disk}) })
+var (
+	otherBucket   = flag.String("bucket", "", "the s3://name/prefix that TestAnyBucket tries in place of a folder, with the environment's credentials")
+	otherEndpoint = flag.String("endpoint", "", "its endpoint")
+)
+
+func TestAnyBucketPassesAcceptance(t *testing.T) {
+	o := bucket.Options{URL: "file://" + t.TempDir()}
+	if *otherBucket != "" {
+		o = bucket.Options{URL: *otherBucket, Endpoint: *otherEndpoint, Driver: "aws"}
 	}
+	accept(t, o)
+}
+
+func TestAFolderInMemoryPassesAcceptance(t *testing.T) {
+	accept(t, bucket.Options{URL: "file://" + t.TempDir(), FS: vfs.NewMem()})
 }
 
 func TestS3DriversPassAcceptanceOnAFake(t *testing.T) {

@@ -1,0 +1,4 @@
+# Grafana's source in the Compose file.
+apiVersion: 1
+datasources:
+  - {name: Prometheus, type: prometheus, access: proxy, url: "http://prometheus:9090", isDefault: true, jsonData: {timeInterval: 5s}}
