@@ -88,6 +88,7 @@ resource "aws_instance" "node" {
   }
   root_block_device {
     encrypted   = true
+    volume_size = 20
     volume_type = "gp3"
   }
   user_data = "#cloud-config\n${yamlencode({
