@@ -17,8 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"firn/internal/clienttest"
 	"firn/localstack/launch"
 )
 
@@ -215,39 +215,5 @@ func (l *load) fillTransaction(ctx context.Context, n int) error {
 			return err
 		}
 	}
-	return sendOffset(ctx, l.transactor, transactionGroup(n), int64(n))
-}
-
-// sendOffset adds an offset of the tiered topic to a client's open transaction.
-func sendOffset(ctx context.Context, client *kgo.Client, group string, offset int64) error {
-	for {
-		err := tryOffset(ctx, client, group, offset)
-		if ctx.Err() != nil || !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) {
-			return err
-		}
-		time.Sleep(loadPace)
-	}
-}
-
-// tryOffset speaks the protocol, because franz-go adds offsets to a transaction only for a group's member.
-func tryOffset(ctx context.Context, client *kgo.Client, group string, offset int64) error {
-	name := client.OptValue(kgo.TransactionalID).(string)
-	id, epoch, err := client.ProducerID(ctx)
-	if err != nil {
-		return err
-	}
-	add := &kmsg.AddOffsetsToTxnRequest{TransactionalID: name, ProducerID: id, ProducerEpoch: epoch, Group: group}
-	if added, err := add.RequestWith(ctx, client); err != nil {
-		return err
-	} else if added.ErrorCode != 0 {
-		return kerr.ErrorForCode(added.ErrorCode)
-	}
-	req, p := kmsg.NewPtrTxnOffsetCommitRequest(), kmsg.NewTxnOffsetCommitRequestTopicPartition()
-	req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Group, p.Offset = name, id, epoch, add.Group, offset
-	req.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: tieredTopic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{p}}}
-	resp, err := req.RequestWith(ctx, client)
-	if err != nil {
-		return err
-	}
-	return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+	return clienttest.SendOffset(ctx, l.transactor, transactionGroup(n), tieredTopic, int64(n))
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"firn/internal/clienttest"
 )
 
 const (
@@ -197,7 +199,7 @@ func (b *business) transact(ctx context.Context, client *kgo.Client, clerk int, 
 				return err
 			}
 		}
-		if err := sendOffset(ctx, client, clerkName(clerk), n); err != nil {
+		if err := clienttest.SendOffset(ctx, client, clerkName(clerk), tieredTopic, n); err != nil {
 			return err
 		}
 		commit := n%4 != 0

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Cluster is several Firns that share a bucket. Unless the settings name one, that is a folder.
@@ -104,6 +105,12 @@ func (c *Cluster) Addrs() (addrs []string) {
 // Cut silences the links between the nodes with these ids and all others, as a
 // pulled cable does. With none it heals the network. Clients still reach every node.
 func (c *Cluster) Cut(ids ...int) { c.wires.cut(slices.Clone(ids)) }
+
+// UntilHealed is the delay of a link that delivers nothing.
+const UntilHealed time.Duration = -1
+
+// Hinder delays what one node sends to another, until the next Cut.
+func (c *Cluster) Hinder(from, to int, delay time.Duration) { c.wires.hinder(from, to, delay) }
 
 // Close kills every node.
 func (c *Cluster) Close() {

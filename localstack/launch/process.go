@@ -85,6 +85,9 @@ func (p *Process) Pause() error { return p.current.Load().cmd.Process.Signal(sys
 // Resume follows Pause.
 func (p *Process) Resume() error { return p.current.Load().cmd.Process.Signal(syscall.SIGCONT) }
 
+// PID is the server's process id.
+func (p *Process) PID() int { return p.current.Load().cmd.Process.Pid }
+
 // Exited is closed once the server has exited, for whatever reason.
 func (p *Process) Exited() <-chan struct{} { return p.current.Load().exited }
 

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"sync/atomic"
 	"time"
@@ -33,6 +35,7 @@ type Proxy struct {
 type proxyMode struct {
 	link         Link
 	refuse, hang bool
+	cut, deny    bool
 	replaced     chan struct{}
 }
 
@@ -67,6 +70,12 @@ func (p *Proxy) Refuse() { p.switchTo(proxyMode{refuse: true}) }
 
 // Hang takes requests and never answers. The next switch drops their connections.
 func (p *Proxy) Hang() { p.switchTo(proxyMode{hang: true}) }
+
+// CutShort ends each download halfway, by dropping its connection.
+func (p *Proxy) CutShort() { p.switchTo(proxyMode{cut: true}) }
+
+// Deny carries each write and deletion out, and then answers that it has failed.
+func (p *Proxy) Deny() { p.switchTo(proxyMode{deny: true}) }
 
 // Requests counts the requests received, including those refused or left hanging.
 func (p *Proxy) Requests() int64 { return p.requests.Load() }
@@ -106,6 +115,18 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	case mode.hang:
 		hang(r, mode.replaced)
 		panic(http.ErrAbortHandler)
+	case mode.cut && r.Method == http.MethodGet:
+		whole := httptest.NewRecorder()
+		if err := p.forward(whole, r, Link{}); err == nil {
+			maps.Copy(w.Header(), whole.Header())
+			w.WriteHeader(whole.Code)
+			_, _ = w.Write(whole.Body.Next(whole.Body.Len() / 2))
+			_ = http.NewResponseController(w).Flush()
+		}
+		panic(http.ErrAbortHandler)
+	case mode.deny && r.Method != http.MethodGet && r.Method != http.MethodHead:
+		_ = p.forward(httptest.NewRecorder(), r, Link{}) // the answer is the same either way
+		refuse(w, r)
 	default:
 		if err := p.forward(w, r, mode.link); err != nil {
 			// The client sees a broken connection, as it would without a proxy.

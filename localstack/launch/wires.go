@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 )
 
 // wires relay the traffic between nodes. They learn who is calling from the
@@ -15,12 +16,13 @@ type wires struct {
 	mu        sync.Mutex
 	changed   *sync.Cond
 	isolated  []int
+	hindered  map[[2]int]time.Duration // by sender and receiver
 	closed    bool
 	listeners []net.Listener
 }
 
 func newWires() *wires {
-	w := &wires{}
+	w := &wires{hindered: map[[2]int]time.Duration{}}
 	w.changed = sync.NewCond(&w.mu)
 	return w
 }
@@ -60,14 +62,14 @@ func (w *wires) relay(caller net.Conn, id int, target string) {
 	}
 	defer callee.Close()
 	ended := make(chan struct{}, 2)
-	pass := func(to io.Writer, from io.Reader) {
-		_, _ = io.Copy(gate{to, func() { w.await(greeting.From, id) }}, from)
-		w.await(greeting.From, id)
+	pass := func(to io.Writer, from io.Reader, sender, receiver int) {
+		_, _ = io.Copy(gate{to, func() { w.await(sender, receiver) }}, from)
+		w.await(sender, receiver)
 		ended <- struct{}{}
 	}
 	if _, err := callee.Write(line); err == nil {
-		go pass(callee, in)
-		go pass(caller, callee)
+		go pass(callee, in, greeting.From, id)
+		go pass(caller, callee, id, greeting.From)
 		<-ended
 	}
 }
@@ -83,18 +85,28 @@ func (g gate) Write(p []byte) (int, error) {
 	return g.Writer.Write(p)
 }
 
-func (w *wires) await(a, b int) {
+func (w *wires) await(from, to int) {
+	link := [2]int{from, to}
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	for !w.closed && slices.Contains(w.isolated, a) != slices.Contains(w.isolated, b) {
+	for !w.closed && (w.hindered[link] == UntilHealed || slices.Contains(w.isolated, from) != slices.Contains(w.isolated, to)) {
 		w.changed.Wait()
 	}
+	delay := w.hindered[link]
+	w.mu.Unlock()
+	time.Sleep(delay)
+}
+
+func (w *wires) hinder(from, to int, delay time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.hindered[[2]int{from, to}] = delay
 }
 
 func (w *wires) cut(ids []int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.isolated = ids
+	clear(w.hindered)
 	w.changed.Broadcast()
 }
 

@@ -1,0 +1,140 @@
+//go:build realparts
+
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/internal/campaign/history"
+)
+
+// audit holds the history against each replica, and then against a node that has only the bucket.
+func (tr *trial) audit() {
+	if tr.checkLogs(); !tr.eventually("tombstones are kept", tr.keepTombstones) || !tr.eventually("every replica is in sync", tr.healthy) {
+		return
+	}
+	first := map[history.Partition][]history.Record{}
+	for _, n := range tr.nodes {
+		var s history.State
+		if !tr.eventually(fmt.Sprint("node ", n.id, " serves all that it has"), func(ctx context.Context) (err error) {
+			s, err = tr.stateOf(ctx, n.Addr, int32(n.id), topicNames)
+			return err
+		}) {
+			return
+		}
+		for p, log := range s.Logs {
+			if other, seen := first[p]; !seen {
+				first[p] = log
+			} else if !compacted(p.Topic) && !slices.Equal(log, other) { // each compacts in its own time
+				tr.Witness(history.Conflict, "node %d serves other records of %s than the nodes before it", n.id, p)
+			}
+		}
+		tr.judge(fmt.Sprint("what node ", n.id, " holds"), s)
+	}
+	if tr.eventually("every replica is in sync again", tr.healthy) &&
+		tr.eventually("the bucket has it all", func(ctx context.Context) error { return tr.firn(ctx, "cluster", "flush") }) {
+		tr.checkLogs()
+		tr.shutDown()
+		tr.auditBucket()
+	}
+}
+
+// keepTombstones lets the last readers take their time.
+func (tr *trial) keepTombstones(ctx context.Context) error {
+	for _, topic := range []string{tableTopic, localTopic} {
+		change := []kadm.AlterConfig{{Name: "delete.retention.ms", Value: new("86400000")}}
+		if results, err := tr.admin.AlterTopicConfigs(ctx, change, topic); err != nil || results[0].Err != nil {
+			return cmp.Or(err, errors.New("it was refused"))
+		}
+	}
+	return nil
+}
+
+func (tr *trial) auditBucket() {
+	ctx, cancel := context.WithTimeout(tr.t.Context(), *patience)
+	defer cancel()
+	restored := tr.outsider()
+	for _, command := range []string{"bucket verify --deep", "restore"} {
+		if _, err := output(restored.Command(ctx, strings.Fields(command)...)); err != nil {
+			tr.Witness(history.LostWrite, "firn %s: %v", command, err)
+			return
+		}
+	}
+	var s history.State
+	if tr.eventually("the restored node serves all", func(ctx context.Context) (err error) {
+		if restored.ReadyIn == 0 {
+			err = restored.Restart(ctx)
+		}
+		if err == nil {
+			s, err = tr.stateOf(ctx, restored.Addr, 1, slices.DeleteFunc(slices.Clone(topicNames), func(name string) bool { return name == localTopic }))
+		}
+		return err
+	}) {
+		tr.judge("what was restored from the bucket", s)
+	}
+}
+
+// stateOf reads one node's replicas of some topics, whether it leads them or not, and the groups' offsets.
+func (tr *trial) stateOf(ctx context.Context, addr string, id int32, names []string) (history.State, error) {
+	s := history.State{Logs: map[history.Partition][]history.Record{}, Offsets: map[string]int64{}}
+	client := tr.client(kgo.SeedBrokers(addr))
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	details, err := admin.ListTopics(ctx, names...)
+	ends, endsErr := admin.ListEndOffsets(ctx, names...)
+	if err = errors.Join(err, details.Error(), endsErr, ends.Error()); err != nil {
+		return s, err
+	}
+	for _, p := range ownPartitions() {
+		if end, _ := ends.Lookup(p.Topic, p.Number); slices.Contains(details[p.Topic].Partitions[p.Number].Replicas, id) {
+			if s.Logs[p], err = tr.readReplica(ctx, client.SeedBrokers()[0], details[p.Topic].ID, p, end.Offset); err != nil {
+				return s, fmt.Errorf("%s: %w", p, err)
+			}
+		}
+	}
+	for name, group := range admin.FetchManyOffsets(kadm.RequireStable(ctx), tr.Groups()...) {
+		if err := errors.Join(group.Err, group.Fetched.Error()); err != nil {
+			return s, fmt.Errorf("the offset of %s: %w", name, err)
+		}
+		if offset, ok := group.Fetched.Lookup(coldTopic, 0); ok {
+			s.Offsets[name] = offset.At
+		}
+	}
+	return s, nil
+}
+
+func (tr *trial) readReplica(ctx context.Context, node kmsg.Requestor, topic kadm.TopicID, p history.Partition, end int64) (log []history.Record, _ error) {
+	req, wanted := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
+	req.IsolationLevel, req.MinBytes, req.MaxWaitMillis = 1, 1, 2000
+	for wanted.Partition, wanted.PartitionMaxBytes = p.Number, 1<<20; wanted.FetchOffset < end; {
+		req.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, TopicID: topic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+		resp, err := req.RequestWith(ctx, node)
+		if err != nil {
+			return nil, err
+		}
+		got := &resp.Topics[0].Partitions[0]
+		if len(got.RecordBatches) == 0 {
+			return nil, cmp.Or(kerr.ErrorForCode(got.ErrorCode), fmt.Errorf("it has nothing at offset %d, where %d is the end", wanted.FetchOffset, end))
+		}
+		read, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: wanted.FetchOffset, IsolationLevel: kgo.ReadCommitted()}, got, kgo.DefaultDecompressor(), nil)
+		if read.Err != nil || next == wanted.FetchOffset {
+			tr.Witness(history.BadAnswer, "damaged records at offset %d of %s: %v", next, p, read.Err)
+			break
+		}
+		for _, r := range read.Records {
+			log = append(log, history.Record{ID: idOf(r), Offset: r.Offset})
+		}
+		wanted.FetchOffset = next
+	}
+	return log, nil
+}
