@@ -66,7 +66,8 @@ resource "aws_vpc_security_group_egress_rule" "aws" {
 resource "aws_route53_zone" "private" {
   name = var.domain
   vpc {
-    vpc_id = var.vpc_id
+    vpc_id     = var.vpc_id
+    vpc_region = data.aws_region.current.region
   }
   depends_on = [terraform_data.identity]
 }

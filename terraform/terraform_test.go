@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -35,10 +36,12 @@ func execute(t *testing.T, dir, input string, words ...string) (string, error) {
 	return string(out), err
 }
 
+var progress = regexp.MustCompile(`(?m)^.*: (Refreshing|Read|Creat|Still|Destr|Opening|Closing).*\n`)
+
 func must(t *testing.T, dir, input string, words ...string) string {
 	t.Helper()
 	out, err := execute(t, dir, input, words...)
-	require.NoError(t, err, "%s\n%s", words, out[max(len(out)-6000, 0):])
+	require.NoError(t, err, "%s\n%s", words, progress.ReplaceAllString(out, ""))
 	return out
 }
 
@@ -156,6 +159,8 @@ func TestTheModuleDeploysAClusterThatWorks(t *testing.T) {
 	must(t, w.dir, "", "terraform", "init")
 	require.Contains(t, must(t, w.dir, "", "env", "AWS_ENDPOINT_URL="+w.moto, "terraform", "test"), " 0 failed")
 
+	// The emulator speaks plain HTTP, which the bucket's policy would refuse.
+	write(t, filepath.Join(w.dir, "emulator_override.tf"), `resource "aws_s3_bucket_policy" "history" { count = 0 }`)
 	w.run("apply", "-auto-approve", "-parallelism=30")
 	w.run("plan", "-detailed-exitcode")
 	bucket := w.resources("aws_s3_bucket", "history")["<nil>"]["id"].(string)
