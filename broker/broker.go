@@ -140,9 +140,11 @@ func (b *Broker) prepare(ctx context.Context) (err error) {
 		}
 		b.onStop(web.Close)
 	}
-	if err := b.openBucket(ctx); err != nil {
+	store, err := b.openBucket(ctx)
+	if err != nil {
 		return err
 	}
+	b.bucket = bucket.NewMeter(store, b.telemetry)
 	return b.checkFirstStart(ctx)
 }
 

@@ -29,13 +29,12 @@ func OpenBucket(ctx context.Context, where config.Bucket) (bucket.Bucket, error)
 	})
 }
 
-func (b *Broker) openBucket(ctx context.Context) error {
+func (b *Broker) openBucket(ctx context.Context) (bucket.Bucket, error) {
 	store, err := OpenBucket(ctx, b.cfg.Bucket)
 	if err == nil {
-		b.bucket = bucket.NewMeter(store, b.telemetry)
 		b.onStop(infallible(func() { bucket.Close(store) }))
 	}
-	return err
+	return store, err
 }
 
 // checkFirstStart stops a lone node from founding a cluster where the bucket has one, before it writes anything.

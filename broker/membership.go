@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"firn/ingest"
 	"firn/internal/peer"
 	"firn/meta"
 	"firn/meta/cluster"
@@ -82,6 +83,8 @@ func (b *Broker) logEnd(of controller.Leader) (end controller.LogEnd, _ error) {
 	hot, err := log.Hot()
 	if err == nil {
 		end.Epoch, end.Offset = hot.Tail()
+	} else if errors.Is(err, ingest.ErrStorage) {
+		return controller.LogEnd{Failed: true}, nil
 	}
 	return end, err
 }

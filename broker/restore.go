@@ -18,7 +18,7 @@ func Offline(ctx context.Context, o restore.Options, work func(context.Context, 
 	if err := b.lockFolder(); err != nil {
 		return plan, err
 	}
-	if err := b.openBucket(ctx); err != nil {
+	if o.Bucket, err = b.openBucket(ctx); err != nil {
 		return plan, err
 	}
 	network := peer.Options{Log: b.logger}
@@ -28,7 +28,6 @@ func Offline(ctx context.Context, o restore.Options, work func(context.Context, 
 	peers := peer.New(network)
 	defer peers.Close()
 	peers.Start(peer.ID{Node: b.cfg.NodeID, Directory: "offline"}, nil)
-	o.Bucket = b.bucket
 	o.Running = func(ctx context.Context, c meta.Cluster) (int32, bool) {
 		return cluster.Running(ctx, peers, b.cfg.Cluster.Voters, c)
 	}

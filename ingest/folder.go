@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"firn/ingest/segment"
 	"firn/internal/envelope"
 	"firn/internal/vfs"
@@ -121,18 +119,13 @@ func createFolder(fsys vfs.FS, dir string, label folder, offset int64, state jso
 	return nil
 }
 
-// removeFolder calls gone as soon as the name is free, which may be before it fails.
-func removeFolder(fsys vfs.FS, dir string, gone func()) error {
-	root := filepath.Dir(dir)
-	trash := filepath.Join(root, trashName, uuid.NewString())
-	if err := fsys.Rename(dir, trash); err != nil && !errors.Is(err, fs.ErrNotExist) {
+// moveFolder calls gone as soon as the name is free, which may be before it fails.
+func moveFolder(fsys vfs.FS, dir, to string, gone func()) error {
+	if err := fsys.Rename(dir, to); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	gone()
-	if err := fsys.SyncDir(root); err != nil {
-		return err
-	}
-	return fsys.RemoveAll(trash)
+	return fsys.SyncDir(filepath.Dir(dir))
 }
 
 // HasFolders reports whether a data folder has any that is named like a partition's.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -37,6 +38,7 @@ type Partition struct {
 	log     *segment.Log
 	logger  *slog.Logger
 	failing sync.Once
+	damage  atomic.Pointer[Damage]
 
 	// writeMu orders appends. It is held across a roll, so readers do not take it.
 	writeMu sync.Mutex
@@ -225,6 +227,8 @@ func (p *Partition) Find(offset int64) (*segment.View, error) {
 	view, err := p.log.Find(offset)
 	if errors.Is(err, segment.ErrNotLocal) {
 		return nil, err
+	} else if err != nil {
+		p.blameMissing(offset, err)
 	}
 	return view, p.storageError(err)
 }
@@ -252,7 +256,7 @@ func (p *Partition) storageError(err error) error {
 	if failure := p.log.Err(); failure != nil {
 		p.failing.Do(func() {
 			if !errors.Is(failure, segment.ErrClosed) {
-				p.logger.Error("the partition is out of service; check the disk and restart the broker", "err", failure)
+				p.logger.Error("the partition is out of service; check the disk, and restart the broker unless it is mended", "err", failure)
 			}
 			p.mu.Lock()
 			defer p.mu.Unlock()

@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"firn/ingest/batch"
@@ -202,6 +203,18 @@ func (s *Store) lookUp(id ID) (f folder, stored bool, open *Partition) {
 
 // Remove closes a partition and deletes its folder.
 func (s *Store) Remove(id ID) error {
+	trash := filepath.Join(s.opts.Dir, trashName, uuid.NewString())
+	if err := s.remove(id, trash); err != nil {
+		return err
+	}
+	if err := s.opts.FS.RemoveAll(trash); err != nil {
+		return fmt.Errorf("%w: %w", ErrStorage, err)
+	}
+	return nil
+}
+
+// remove closes a partition and moves its folder away.
+func (s *Store) remove(id ID, to string) error {
 	f, stored, p := s.lookUp(id)
 	if !stored {
 		return nil
@@ -218,7 +231,7 @@ func (s *Store) Remove(id ID) error {
 		defer s.mu.Unlock()
 		delete(s.folders, id)
 	}
-	if err := removeFolder(s.opts.FS, s.dir(f.Label), forget); err != nil {
+	if err := moveFolder(s.opts.FS, s.dir(f.Label), to, forget); err != nil {
 		return fmt.Errorf("%w: %w", ErrStorage, err)
 	}
 	return nil

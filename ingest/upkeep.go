@@ -17,16 +17,23 @@ const (
 
 	// tidyInterval is how often idle files are closed and producers expired.
 	tidyInterval = 10 * time.Second
+	// Batches are served unverified for one or two times ageInterval, while they are likely to be in memory.
+	ageInterval = 5 * time.Minute
 )
 
 func (s *Store) runUpkeep(ctx context.Context) {
-	tidy := time.NewTicker(tidyInterval)
+	tidy, age := time.NewTicker(tidyInterval), time.NewTicker(ageInterval)
 	defer tidy.Stop()
+	defer age.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.upkeepDue:
+		case <-age.C:
+			for _, p := range s.partitions() {
+				p.log.Age()
+			}
 		case now := <-tidy.C:
 			for _, p := range s.partitions() {
 				p.tidy(now.Add(-s.opts.ProducerExpiry))

@@ -33,5 +33,10 @@ func (r Replication) Factor() int { return len(r.Replicas) - len(r.Adding) }
 // Quorum is the size of ISR below which nothing is committed.
 func (r Replication) Quorum() int { return min(cmp.Or(r.MinISR, r.Factor()/2+1), r.Factor()) }
 
+// Spares reports whether another replica than this leads, and has every committed record.
+func (r Replication) Spares(id int32) bool {
+	return r.Leader != id && r.Leader != NoLeader && !r.Refill
+}
+
 // Moving reports whether a reassignment is in progress.
 func (r Replication) Moving() bool { return len(r.Adding)+len(r.Removing) > 0 }

@@ -74,6 +74,10 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	}
 	s.node, err = quorum.Open(quorum.Options{
 		Dir: raftDir, NodeID: o.NodeID, Lone: !o.InCluster, FSM: s.machine, Applied: s.machine.applied, Log: o.Log, Peers: s.peers,
+		Verify: func(command []byte) error {
+			_, err := commandFormat().Unwrap(command)
+			return err
+		},
 		Addresses: func(id peer.ID) []string { return append(s.addresses(id), o.Voters[id.Node]) },
 	})
 	if err != nil {

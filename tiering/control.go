@@ -20,6 +20,7 @@ func (s *Store) control(ctx context.Context, first *publisher) {
 		if p.term != term {
 			p = &publisher{Store: s, term: term}
 		}
+		p.renew = make(chan struct{})
 		during, end := context.WithCancel(ctx)
 		var workers sync.WaitGroup
 		workers.Go(func() {
@@ -32,6 +33,7 @@ func (s *Store) control(ctx context.Context, first *publisher) {
 				s.keeper.Store(keeper)
 				workers.Go(func() { keeper.Run(during) })
 				workers.Go(func() { (&sweeper{Store: s, pins: keeper.Pins}).run(during) })
+				workers.Go(func() { p.everyAudit(during, func(ctx context.Context) error { return p.auditPoint(ctx, keeper) }) })
 				p.run(during)
 			}
 		})

@@ -14,6 +14,15 @@ import (
 
 // Truncate drops the records from an offset on.
 func (l *Log) Truncate(epoch int32, offset int64) error {
+	// A cut segment is read afresh, and damage in it would pass for a torn end.
+	if hot, err := l.Hot(); err == nil {
+		if view, err := hot.Find(offset); err == nil {
+			defer view.Close()
+			if err := hot.Check(view, view.Base, 0, view.Size); err != nil {
+				return l.hotError(hot, view, err)
+			}
+		}
+	}
 	return l.reshape(epoch, func(old *ingest.Partition) (*ingest.Partition, error) {
 		l.store.Logger.Info("dropping records that the leader does not have", "partition", l.label, "from", offset, "to", old.End())
 		if offset < old.HighWatermark() {

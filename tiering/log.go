@@ -47,6 +47,8 @@ type Log struct {
 	oldest   meta.Segment
 	rewrites int64
 	cleaning cleaning
+	// tidied says that no damaged copy is set aside any more.
+	tidied bool
 	// seen is the high watermark as maintenance last saw it.
 	seen int64
 	// queued is set while the log is with the upload workers, who own the two fields

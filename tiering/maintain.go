@@ -75,6 +75,7 @@ func (l *Log) status() (status, *ingest.Partition, error) {
 }
 
 func (l *Log) maintain(ctx context.Context, looked time.Time) error {
+	l.report(l.mend(ctx), "cannot mend a partition yet")
 	s, hot, err := l.status()
 	if errors.Is(err, errBehind) {
 		l.queue()
@@ -147,19 +148,24 @@ func (l *Log) oldestFirst(p meta.Partition) iter.Seq2[meta.Segment, error] {
 
 // release drops the local segments before end, as far as the bucket alone can find them.
 func (l *Log) release(hot *ingest.Partition, end int64) error {
-	safe := localStart(hot)
-	if safe >= end {
+	if localStart(hot) >= end {
 		return nil
 	}
-	published := l.store.Meta.View().Published.Index
-	for segment, err := range l.catalog(safe) {
-		if err != nil {
-			return err
-		}
-		if safe >= end || segment.After >= published {
-			break
-		}
-		safe = segment.End
+	safe, err := l.published(localStart(hot), end)
+	if err != nil {
+		return err
 	}
-	return hot.DropBefore(min(safe, end))
+	return hot.DropBefore(safe)
+}
+
+// published returns how far the bucket alone can find the records from an offset up to end.
+func (l *Log) published(from, end int64) (int64, error) {
+	index := l.store.Meta.View().Published.Index
+	for segment, err := range l.catalog(from) {
+		if err != nil || from >= end || segment.After >= index {
+			return min(from, end), err
+		}
+		from = segment.End
+	}
+	return min(from, end), nil
 }

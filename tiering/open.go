@@ -55,7 +55,7 @@ func (l *Log) giveRole(hot *ingest.Partition) {
 // them out again, and one that has lost the markers of uploaded transactions needs them back.
 func (l *Log) open() {
 	p := l.assumed
-	hot, err := l.store.hot.Open(l.label)
+	hot, err := l.openSound(p)
 	if err == nil && p.Leader == l.store.Config.NodeID {
 		switch {
 		case p.Refill, l.mirrors && hot.End() < p.Covered():

@@ -28,6 +28,7 @@ type publisher struct {
 	term         uint64 // in which this node is the controller
 	hasChecked   bool   // the bucket, in that term
 	needSnapshot bool
+	renew        chan struct{} // asks for a snapshot, since what was published is damaged
 }
 
 // awaitClaim reports false if ctx ended first.
@@ -48,7 +49,7 @@ func (p *publisher) awaitClaim(ctx context.Context) bool {
 func (p *publisher) run(ctx context.Context) {
 	for {
 		v, outdated := p.Meta.Watch()
-		if v.Index > v.Published.Index {
+		if v.Index > v.Published.Index || p.needSnapshot {
 			if !p.persist(ctx) || !sleep(ctx, publishPause) {
 				return
 			}
@@ -56,6 +57,8 @@ func (p *publisher) run(ctx context.Context) {
 		}
 		select {
 		case <-outdated:
+		case <-p.renew:
+			p.needSnapshot = true
 		case <-ctx.Done():
 			return
 		}

@@ -92,9 +92,12 @@ func (l *Log) readHot(slice *Slice, hot *ingest.Partition, want batch.Want) erro
 	if err != nil {
 		return err
 	}
-	if err := slice.cut(view.Run(), want, view.Aborts); err != nil {
+	if err = slice.cut(view.Run(), want, view.Aborts); err == nil {
+		err = hot.Check(view, want.From, slice.Records.Offset, slice.Records.Len)
+	}
+	if err != nil {
 		view.Close()
-		return l.hotError(view, err)
+		return l.hotError(hot, view, err)
 	}
 	slice.Records = view.Span(slice.Records.Offset, slice.Records.Len)
 	return nil
@@ -196,8 +199,9 @@ func (s *Store) index(segment meta.Segment, read func() ([]byte, error)) (*index
 	return x, nil
 }
 
-func (l *Log) hotError(view *segment.View, err error) error {
-	err = fmt.Errorf("%w: %s: %w", ingest.ErrStorage, view.Path(), err)
+func (l *Log) hotError(hot *ingest.Partition, view *segment.View, err error) error {
+	err = hot.Blame(view, err)
+	l.store.askForMaintenance()
 	l.store.warn.of(err, "cannot read a local segment", "partition", l.label)
 	return err
 }
@@ -207,6 +211,7 @@ func (s *Store) coldError(segment meta.Segment, err error) error {
 		return err
 	}
 	err = fmt.Errorf("%w: %s, offsets %d to %d: %w", ErrCold, segment.Object, segment.Base, segment.End-1, err)
+	s.suspect(segment, err)
 	s.warn.of(err, "a read from the bucket failed, and clients are told to retry")
 	return err
 }

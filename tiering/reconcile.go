@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"firn/ingest"
-	"firn/ingest/segment"
 	"firn/internal/config"
 	"firn/internal/vfs"
 	"firn/meta"
@@ -173,13 +172,12 @@ func (s *Store) removeDeleted(v *meta.View, thorough bool) {
 	}
 	for _, label := range s.hot.Stored() {
 		if gone(label.ID) {
-			s.warn.of(s.hot.Remove(label.ID), "cannot remove the folder of a replica that is no longer here", "partition", label)
+			s.warn.of(errors.Join(s.hot.DropAside(label), s.hot.Remove(label.ID)), "cannot remove the folder of a replica that is no longer here", "partition", label)
 		}
 	}
 }
 
 // mayHeal reports whether a partition that failed to open is worth another try.
 func mayHeal(err error) bool {
-	var damage *segment.DamageError
-	return errors.Is(err, ingest.ErrStorage) && !errors.Is(err, vfs.ErrSync) && !errors.As(err, &damage)
+	return errors.Is(err, ingest.ErrStorage) && !errors.Is(err, vfs.ErrSync) && !damaged(err)
 }

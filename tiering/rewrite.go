@@ -70,7 +70,7 @@ func (r *rewriter) Read(ctx context.Context, p cleaner.Piece, from int64, visit 
 	if err == nil {
 		defer view.Close()
 		if from >= r.before.Rewritten && view.End >= p.End {
-			return readLocal(view, from, p.End, visit)
+			return r.readLocal(view, from, p.End, visit)
 		}
 	}
 	if p.Object == "" {
@@ -94,9 +94,12 @@ func (r *rewriter) Read(ctx context.Context, p cleaner.Piece, from int64, visit 
 }
 
 // readLocal checks the offsets too, since a wrong one would become permanent.
-func readLocal(view *segment.View, from, until int64, visit func(batch.Batch) error) error {
+func (r *rewriter) readLocal(view *segment.View, from, until int64, visit func(batch.Batch) error) error {
 	run := view.Run()
 	pos, first, err := run.Locate(from)
+	if err == nil {
+		err = r.hot.Check(view, from, pos, run.Size-pos)
+	}
 	if err == nil {
 		end := min(first.BaseOffset(), from)
 		err = visitRun(batch.NewScanner(run.File, pos, run.Size, batch.Stream), from, until, func(b batch.Batch) error {
@@ -111,7 +114,7 @@ func readLocal(view *segment.View, from, until int64, visit func(batch.Batch) er
 		}
 	}
 	if errors.Is(err, batch.ErrCorrupt) {
-		return fmt.Errorf("%s: %w", view.Path(), err)
+		return r.hot.Blame(view, err)
 	}
 	return err
 }
@@ -181,6 +184,9 @@ func (r *rewriter) copyUploaded(p cleaner.Piece, w io.Writer) (int64, error) {
 	defer view.Close()
 	pos, _, err := view.Run().Locate(p.Base)
 	if err == nil {
+		if err := r.hot.Check(view, view.Base, 0, pos); err != nil {
+			return 0, r.hot.Blame(view, err)
+		}
 		_, err = io.CopyN(w, io.NewSectionReader(view.Run().File, 0, pos), pos)
 	}
 	return view.Base, err

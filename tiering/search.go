@@ -87,7 +87,7 @@ func (l *Log) searchHot(hot *ingest.Partition, from, time int64) (*batch.Stamp, 
 	}
 	found, err := l.store.hot.Decoder().FindTime(view.ScanTime(from, time), from, time)
 	if err != nil {
-		return nil, 0, l.hotError(view, err)
+		return nil, 0, l.hotError(hot, view, err)
 	}
 	return found, view.End, nil
 }

@@ -225,9 +225,9 @@ func (s *Store) writeTail(ctx context.Context, round keys.Round, parcels []*parc
 				break
 			}
 			defer view.Close()
-			e, pos, err := extentOf(view, p.ID, point.Range{From: next, End: p.End})
+			e, pos, err := extentOf(p.hot, view, p.ID, point.Range{From: next, End: p.End})
 			if err != nil {
-				p.err = p.log.hotError(view, err)
+				p.err = p.log.hotError(p.hot, view, err)
 				break
 			}
 			extents, data = append(extents, e), append(data, io.NewSectionReader(view.Run().File, pos, int64(e.Size)))
@@ -249,9 +249,12 @@ func (s *Store) writeTail(ctx context.Context, round keys.Round, parcels []*parc
 }
 
 // extentOf verifies the first batches of a range, so that damage on local disk does not pass for a backup.
-func extentOf(view *segment.View, id ingest.ID, r point.Range) (e point.Extent, pos int64, _ error) {
+func extentOf(hot *ingest.Partition, view *segment.View, id ingest.ID, r point.Range) (e point.Extent, pos int64, _ error) {
 	run := view.Run()
 	pos, size, _, err := run.Cut(batch.Want{From: r.From, Until: r.End, MaxBytes: extentBytes, AtLeastOne: true})
+	if err == nil {
+		err = hot.Check(view, r.From, pos, size)
+	}
 	if err != nil {
 		return e, 0, err
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/ingest/segment"
 	"firn/meta"
@@ -83,9 +84,9 @@ func (l *Log) upload(ctx context.Context) error {
 	}
 	defer view.Close()
 
-	body, index, err := l.prepare(view, max(view.Base, s.TieredEnd))
+	body, index, err := l.prepare(hot, view, max(view.Base, s.TieredEnd))
 	if err != nil {
-		return l.hotError(view, err)
+		return l.hotError(hot, view, err)
 	}
 	entry, err := l.put(ctx, began, body, index)
 	if err != nil {
@@ -125,9 +126,9 @@ func (l *Log) put(ctx context.Context, began *meta.View, body bucket.Body, x *in
 
 // prepare returns a sealed segment from an offset on, with its index. Replicas
 // roll at different offsets, so the catalog may end inside a local segment.
-func (l *Log) prepare(view *segment.View, from int64) (body bucket.Body, x *index, err error) {
+func (l *Log) prepare(hot *ingest.Partition, view *segment.View, from int64) (body bucket.Body, x *index, err error) {
 	run := view.Run()
-	pos, _, err := run.Locate(from)
+	pos, err := checkedFrom(hot, view, from)
 	if err != nil {
 		return body, nil, err
 	}

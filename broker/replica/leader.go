@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	"sync/atomic"
 	"time"
@@ -173,8 +172,14 @@ func vouchesFor(hot *ingest.Partition, tail controller.LogEnd) (bool, error) {
 	if !view.Rewritten() {
 		return true, nil
 	}
-	_, next, err := view.Run().Locate(tail.Offset - 1)
-	return err == nil && next.LeaderEpoch() == tail.Epoch, err
+	pos, next, err := view.Run().Locate(tail.Offset - 1)
+	if err == nil {
+		err = hot.Check(view, tail.Offset-1, pos, 0)
+	}
+	if err != nil {
+		return false, hot.Blame(view, err)
+	}
+	return next.LeaderEpoch() == tail.Epoch, nil
 }
 
 func (feed *feed) end() {
@@ -225,10 +230,13 @@ func (f feeder) send(feed *feed) error {
 	run := view.Run()
 	pos, size, more, err := run.Cut(batch.Want{From: feed.next, Until: view.End + 1, MaxBytes: pieceBytes, AtLeastOne: true})
 	if err == nil {
+		err = feed.hot.Check(view, feed.next, pos, size)
+	}
+	if err == nil {
 		feed.next, err = run.OffsetAt(pos + size)
 	}
 	if err != nil {
-		err = fmt.Errorf("%s: %w", view.Path(), err)
+		err = feed.hot.Blame(view, err)
 		f.warn(err, "cannot read a segment for a follower")
 		f.refuse(feed, err)
 		return nil

@@ -16,19 +16,6 @@ import (
 	"firn/internal/vfs"
 )
 
-// DamageError reports synced data that is missing or wrong. No crash causes
-// that, so nothing is repaired or dropped.
-type DamageError struct {
-	Path string
-	Err  error
-}
-
-func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged: %v; restore the file from a copy, or move the partition's folder away to go on from the bucket", e.Path, e.Err)
-}
-
-func (e *DamageError) Unwrap() error { return e.Err }
-
 // Open recovers the log in dir and brings state up to its end. It reads only
 // what follows each checkpoint. All that it finds is durable when it returns.
 func Open(fsys vfs.FS, dir string, state State, logger *slog.Logger) (*Log, error) {
@@ -37,13 +24,10 @@ func Open(fsys vfs.FS, dir string, state State, logger *slog.Logger) (*Log, erro
 		return nil, err
 	}
 	r := recovery{log: &Log{fs: fsys, dir: dir, state: state}, files: map[string]vfs.Info{}, logger: logger}
-	var names []name
 	for _, file := range files {
 		r.files[filepath.Join(dir, file.Name)] = file
-		if n, ext, ok := parseName(file.Name); ok && ext == extLog {
-			names = append(names, n)
-		}
 	}
+	names := logNames(files)
 	if len(names) == 0 {
 		return nil, &DamageError{dir, errors.New("it holds no .log file")}
 	}
@@ -51,6 +35,8 @@ func Open(fsys vfs.FS, dir string, state State, logger *slog.Logger) (*Log, erro
 		r.log.Close()
 		return nil, err
 	}
+	r.log.Age()
+	r.log.Age()
 	return r.log, nil
 }
 
@@ -152,6 +138,8 @@ func (r *recovery) recoverRewritten(s *Segment, previous checkpoint) (checkpoint
 	case r.lacksIndex(s, c):
 		if err := s.adopt(s.stem+extLog, func(batch.Batch) {}); err != nil {
 			return c, asDamage(s, err)
+		} else if s.info.Heads != c.Heads {
+			return c, &DamageError{s.stem + extLog, errHeads}
 		}
 		return c, s.vouch(c)
 	}

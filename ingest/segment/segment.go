@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"firn/ingest/batch"
 	"firn/internal/vfs"
@@ -26,6 +27,8 @@ type Info struct {
 	LastAppend  int64 `json:"last_append"`
 	// Gaps says that the batches were copied from a compacted log, and may skip offsets.
 	Gaps bool `json:"gaps,omitempty"`
+	// Heads is the checksum of all batches' heads if there may be gaps, and else 0.
+	Heads uint32 `json:"heads,omitempty"`
 }
 
 // Segment is one .log file with its indexes. The file is open only while it is
@@ -46,6 +49,9 @@ type Segment struct {
 	users   int
 	touched bool // since the last closeIfIdle
 	closed  bool
+	// The batches before old are verified when they are read.
+	old, ageing  edge
+	headsChecked atomic.Bool
 
 	// syncMu makes syncs take turns: the kernel tells only one caller of a failure.
 	syncMu  sync.Mutex
@@ -78,6 +84,7 @@ type View struct {
 	segment *Segment
 	file    vfs.File
 	index   index
+	old     edge
 	onward  []*Segment // this one and the later ones, as Find saw them
 }
 
@@ -88,7 +95,7 @@ func (s *Segment) View() (*View, error) {
 	if err := s.acquireLocked(); err != nil {
 		return nil, err
 	}
-	return &View{Info: s.info, segment: s, file: s.file, index: s.index}, nil
+	return &View{Info: s.info, segment: s, file: s.file, index: s.index, old: s.old}, nil
 }
 
 // Close ends the use of the view and of its spans.
@@ -189,6 +196,9 @@ func (s *Segment) extend(b batch.Batch, aborted *batch.Abort, now int64) {
 	s.index.add(entry{offset: b.BaseOffset(), timeBefore: s.info.MaxTime, pos: s.info.Size})
 	if s.info.Size == 0 {
 		s.info.FirstAppend = now
+	}
+	if s.info.Gaps || s.name.rewritten() {
+		s.info.Heads = batch.Checksum(s.info.Heads, b[:headBytes])
 	}
 	s.info.LastAppend = now
 	s.info.End = b.EndOffset()

@@ -31,7 +31,7 @@ var bugs = map[string][]edit{
 		if err == nil && p.Leader == l.store.Config.NodeID {`}},
 	"release-before-commit": {
 		{"tiering/plan.go", "!s.Tiered || info.End > s.TieredEnd ||", "!s.Tiered || info.End > s.stable || s.now-info.LastAppend < 500 ||"},
-		{"tiering/maintain.go", "hot.DropBefore(min(safe, end))", "hot.DropBefore(end)"},
+		{"tiering/maintain.go", "hot.DropBefore(safe)", "hot.DropBefore(max(safe, end))"},
 	},
 	"no-cold-aborts": {{"tiering/read.go", "want, index.abortsIn)", "want, func(_, _ int64) []batch.Abort { return nil })"}},
 	"stale-upload": {{"meta/controller/catalog.go", "	// With nothing in the catalog,", "	stale := l.Epoch != p.LeaderEpoch\n	//"},

@@ -32,7 +32,7 @@ const voters, nodes = 3, 4
 var tinySettings = strings.Fields(`
 	log.segment.bytes=12288 log.roll.ms=2500 offsets.topic.segment.bytes=8192 transaction.state.log.segment.bytes=8192
 	offsets.topic.num.partitions=2 transaction.state.log.num.partitions=2 cache.bytes=65536 log.cleaner.delete.retention.ms=3000
-	bucket.max.lag.ms=4500 bucket.upload.timeout.ms=3000 bucket.delete.delay.ms=3500
+	bucket.audit.interval.ms=8000 bucket.max.lag.ms=4500 bucket.upload.timeout.ms=3000 bucket.delete.delay.ms=3500
 	broker.session.timeout.ms=1000 replica.lag.time.max.ms=1500 leader.imbalance.check.interval.seconds=1
 	group.initial.rebalance.delay.ms=0 group.min.session.timeout.ms=1000 group.consumer.session.timeout.ms=3000
 	group.consumer.heartbeat.interval.ms=500 log.message.timestamp.after.max.ms=999999999 auto.create.topics.enable=false`)

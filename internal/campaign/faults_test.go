@@ -264,8 +264,9 @@ func (b blow) cutPower(victims ...*node) {
 	for _, n := range victims {
 		if b.IntN(2) == 0 && n.Pause() == nil {
 			for _, db := range []string{"meta/catalog", "coordinators"} {
-				if path := filepath.Join(n.DataDir, db); copySparse(b.t.Context(), path, path+".older") == nil {
-					older[path] = path + ".older"
+				path, copied := filepath.Join(n.DataDir, db), fmt.Sprint(n.DataDir, ".older.", b.Uint32())
+				if _, err := output(launch.Command(b.t.Context(), "cp", "-a", path, copied)); err == nil { // which keeps holes
+					older[path] = copied
 				}
 			}
 			_ = n.Resume() // it may have exited
@@ -287,11 +288,6 @@ func (b blow) cutPower(victims ...*node) {
 		require.NoError(b.t, os.RemoveAll(path))
 		require.NoError(b.t, os.Rename(copied, path))
 	}
-}
-
-func copySparse(ctx context.Context, from, to string) error {
-	_, err := output(launch.Command(ctx, "cp", "-aT", from, to))
-	return err
 }
 
 // damage harms a few of a dead node's segments, and a few of all its files.

@@ -36,7 +36,7 @@ func TestNoSettingsGiveAWorkingBroker(t *testing.T) {
 		LogDir:    dir, NumPartitions: 1, AutoCreateTopics: true, DeleteTopics: true, ReplicationFactor: -1,
 		MaxRequestBytes: 100 << 20, IdleTimeout: 10 * time.Minute, FetchMaxBytes: 55 << 20, FetchSessions: 1000,
 		ProducerExpiry: 24 * time.Hour,
-		Bucket:         Bucket{URL: b.Bucket.URL, SSE: "none", UploadRate: 1<<63 - 1, DownloadRate: 1<<63 - 1, UploadTimeout: 10 * time.Minute, DeleteDelay: 30 * time.Minute, MaxLag: time.Minute},
+		Bucket:         Bucket{URL: b.Bucket.URL, SSE: "none", UploadRate: 1<<63 - 1, DownloadRate: 1<<63 - 1, UploadTimeout: 10 * time.Minute, DeleteDelay: 30 * time.Minute, MaxLag: time.Minute, AuditInterval: 12 * time.Hour, Prices: Prices{Storage: 0.023, Writes: 0.005, Reads: 0.0004}},
 		CacheBytes:     -1, ReserveBytes: -1, HTTPListener: "127.0.0.1:9080", LogLevel: slog.LevelInfo,
 		Cluster: Cluster{Voter: true, Lone: true, SessionTimeout: 3 * time.Second, ReplicaLag: 10 * time.Second, RebalanceAfter: 5 * time.Second},
 		Groups: Groups{

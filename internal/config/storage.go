@@ -24,9 +24,11 @@ type Bucket struct {
 	// DeleteDelay is how long an object that nothing refers to is kept. It exceeds UploadTimeout.
 	DeleteDelay time.Duration
 	// MaxLag is 0 if there are to be no restore points.
-	MaxLag   time.Duration
-	ReadOnly bool
-	Prices   Prices
+	MaxLag time.Duration
+	// AuditInterval is 0 if objects are checked only after a read has failed.
+	AuditInterval time.Duration
+	ReadOnly      bool
+	Prices        Prices
 }
 
 // Prices are those of a GiB for a month, and of 1,000 requests of each class.
@@ -148,6 +150,7 @@ func (l *loader) bucket(logDir string) Bucket {
 		UploadTimeout: l.duration("bucket.upload.timeout.ms"),
 		DeleteDelay:   l.duration("bucket.delete.delay.ms"),
 		MaxLag:        time.Duration(max(l.number("bucket.max.lag.ms"), 0)) * time.Millisecond,
+		AuditInterval: time.Duration(max(l.number("bucket.audit.interval.ms"), 0)) * time.Millisecond,
 		ReadOnly:      l.text("bucket.read.only") == "true",
 		Prices:        Prices{l.decimal("bucket.price.storage"), l.decimal("bucket.price.writes"), l.decimal("bucket.price.reads")},
 	}

@@ -207,6 +207,8 @@ var table = []*setting{
 		doc: "How long one segment's upload may take before it is given up and tried again."},
 	{broker: "bucket.delete.delay.ms", kind: int64From(1), def: "1800000",
 		doc: "How long an object that nothing refers to is kept. Must exceed bucket.upload.timeout.ms."},
+	{broker: "bucket.audit.interval.ms", kind: int32From(100).orMinusOne(), def: "43200000",
+		doc: "How often the objects whose records are still on local disk are read back, and uploaded again if they are damaged; -1 for never."},
 	{broker: "bucket.price.storage", kind: price(), def: "0.023",
 		doc: "The price of keeping a GiB for a month, for the console's estimate. These three defaults are S3 Standard's, in dollars."},
 	{broker: "bucket.price.writes", kind: price(), def: "0.005",

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -18,7 +17,7 @@ type logEndsRequest struct {
 	Partitions []controller.Leader `json:"partitions"`
 }
 
-// A replica that is out of service has no end.
+// A replica that cannot answer yet has no end.
 const callLogEnds peer.Method[logEndsRequest, []*controller.LogEnd] = "cluster.logends"
 
 func (m *Member) logEnds(ctx context.Context, req logEndsRequest) ([]*controller.LogEnd, error) {
@@ -75,8 +74,15 @@ func (m *Member) Recover(ctx context.Context, partitions []controller.Leader, un
 	if change, _ := decide(v); len(change) == 0 {
 		return refusals, nil
 	}
-	if err = m.Meta.Update(ctx, decide); err == nil && slices.Contains(refusals, nil) {
-		m.Log.Warn("elected the replicas with the longest logs, as none was known to be complete", "partitions", len(partitions), "unclean", unclean)
+	err = m.Meta.Update(ctx, decide)
+	doubtful := 0
+	for i, l := range partitions {
+		if p, _ := m.Meta.View().Partition(l.Topic, l.Partition); err == nil && refusals[i] == nil && p.Refill {
+			doubtful++
+		}
+	}
+	if doubtful > 0 {
+		m.Log.Warn("elected the replicas with the longest logs, as none was known to be complete", "partitions", doubtful, "unclean", unclean)
 	}
 	return refusals, err
 }
@@ -88,7 +94,7 @@ func (t *term) recoverAll(ctx context.Context) error {
 			if p.Leader != meta.NoLeader {
 				continue
 			}
-			if unclean := t.settings(v, topic, p.Factor()).UncleanElection; controller.NeedsRecovery(p.Replication, unclean) {
+			if unclean := t.settings(v, topic, p.Factor()).UncleanElection; controller.NeedsRecovery(v, p.Replication, unclean) {
 				due[unclean] = append(due[unclean], controller.Leader{Topic: topic.ID, Partition: int32(i), Epoch: p.LeaderEpoch})
 			}
 		}

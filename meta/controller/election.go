@@ -62,12 +62,12 @@ func settle(r meta.Replication, brokers roster) meta.Replication {
 	r = finishMove(leave(r, without(r.ISR, filter(r.ISR, brokers.live)...)...))
 	if !slices.Contains(r.ISR, r.Leader) {
 		inSync := func(id int32) bool { return slices.Contains(r.ISR, id) }
-		// With one replica there is nothing to compare a doubtful log with.
+		// Outside the ISR, Recover compares the logs first, unless there is no other to compare with.
 		var alone []int32
-		if len(r.Replicas) == 1 {
-			alone = r.Replicas
+		if up := filter(r.Replicas, brokers.live); len(up) == 1 && (len(r.Replicas) == 1 || slices.Contains(r.Eligible, up[0])) {
+			alone = up
 		}
-		r = elect(r, append(slices.Concat(filter(r.Replicas, inSync), filter(slices.Concat(r.Eligible, alone), brokers.live)), meta.NoLeader)[0])
+		r = elect(r, slices.Concat(filter(r.Replicas, inSync), alone, []int32{meta.NoLeader})[0])
 		r.Refill = r.Refill || slices.Contains(r.Doubtful, r.Leader)
 	}
 	r.Eligible, r.Doubtful = without(r.Eligible, r.ISR...), without(r.Doubtful, r.ISR...)
@@ -154,17 +154,21 @@ type LogEnd struct {
 	// Epoch is that of the last record, or -1.
 	Epoch  int32 `json:"epoch"`
 	Offset int64 `json:"offset"`
+	// Failed means that the replica is out of service, and has no end to tell.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // NeedsRecovery reports whether a partition has no leader and should get the
-// replica with the best log. Unless unclean, that must be the only hope left.
-func NeedsRecovery(r meta.Replication, unclean bool) bool {
-	return r.Leader == meta.NoLeader && (unclean || len(r.Eligible) == 0)
+// replica with the best log. Unless unclean, it waits while all eligible ones are down.
+func NeedsRecovery(v *meta.View, r meta.Replication, unclean bool) bool {
+	return r.Leader == meta.NoLeader && (unclean || len(r.Eligible) == 0 || slices.ContainsFunc(r.Eligible, roster(v.Brokers).live))
 }
 
 // Recover elects the replica with the highest epoch, and then the longest log.
-// Ends are what the replicas reported under the leader's epoch. Unless unclean it
-// waits for all that were last in sync, and for any that can beat an empty log.
+// Ends are what the replicas reported under the leader's epoch. With an eligible
+// one up it waits for all that are up: the end of a log can be lost without a trace, and
+// one that beats an eligible log has all that was committed. Otherwise, unless
+// unclean, it waits for all that were last in sync, and for any that can beat an empty log.
 func Recover(v *meta.View, l Leader, ends map[int32]LogEnd, unclean bool) (change meta.Change, _ error) {
 	p, err := l.check(v)
 	if err != nil {
@@ -174,16 +178,22 @@ func Recover(v *meta.View, l Leader, ends map[int32]LogEnd, unclean bool) (chang
 	if r.Leader != meta.NoLeader {
 		return nil, refuse(ErrElectionNotNeeded, "The partition has a leader.")
 	}
-	heard := filter(r.Replicas, func(id int32) bool {
-		_, reported := ends[id]
-		return reported && roster(v.Brokers).live(id)
-	})
+	up := filter(r.Replicas, roster(v.Brokers).live)
+	silent := without(up, slices.Collect(maps.Keys(ends))...)
+	heard := filter(without(up, silent...), func(id int32) bool { return !ends[id].Failed })
 	if len(heard) == 0 {
 		return nil, refuse(ErrNoCandidate, "No replica of the partition is up.")
 	}
-	best := slices.MaxFunc(heard, func(a, b int32) int {
+	trusted := filter(heard, func(id int32) bool { return slices.Contains(r.Eligible, id) })
+	best := slices.MaxFunc(slices.Concat(trusted, heard), func(a, b int32) int { // the first of equals
 		return cmp.Or(cmp.Compare(ends[a].Epoch, ends[b].Epoch), cmp.Compare(ends[a].Offset, ends[b].Offset))
 	})
+	if len(trusted) > 0 && len(silent) == 0 {
+		put(&change, l.Topic, l.Partition, p, settle(elect(r, best), v.Brokers))
+		return change, nil
+	} else if len(trusted) > 0 || len(without(r.Eligible, silent...)) < len(r.Eligible) {
+		return nil, refuse(ErrNoCandidate, "Brokers %v have yet to say how far their logs reach.", silent)
+	}
 	awaited := slices.Concat(r.Eligible, r.Doubtful)
 	// After a restore all are known to be empty.
 	if ends[best].Epoch < 0 && (!r.Refill || len(heard) < r.Quorum()) {
@@ -195,6 +205,21 @@ func Recover(v *meta.View, l Leader, ends map[int32]LogEnd, unclean bool) (chang
 	r.Eligible, r.Doubtful = nil, nil // the log that they were measured against is gone
 	r.Refill = true
 	put(&change, l.Topic, l.Partition, p, settle(elect(r, best), v.Brokers))
+	return change, nil
+}
+
+// Abandon lets a replica drop its damaged log, once another leads that has every
+// committed record. The new epoch voids what the leader has heard from it.
+func Abandon(v *meta.View, l Leader, id int32) (change meta.Change, _ error) {
+	p, err := l.check(v)
+	if err != nil {
+		return nil, err
+	} else if !p.Spares(id) {
+		return nil, refuse(ErrNoCandidate, "No other replica has taken the partition over.")
+	}
+	r := distrust(p.Replication, id)
+	r.LeaderEpoch++
+	put(&change, l.Topic, l.Partition, p, settle(r, v.Brokers))
 	return change, nil
 }
 

@@ -116,7 +116,7 @@ func TestOnlyReplicasThatLeftAFrozenWatermarkAreEligible(t *testing.T) {
 	s.then(s.fence(2), "leader 1 isr [1] eligible [2]")
 	s.then(s.fence(1), "no leader isr [] eligible [1 2]")
 	s.then(s.restart(3, true), "no leader isr [] eligible [1 2]")
-	require.False(t, controller.NeedsRecovery(s.partition().Replication, false))
+	require.False(t, controller.NeedsRecovery(s.v, s.partition().Replication, false))
 	s.then(s.restart(1, false), "no leader isr [] eligible [2] doubtful [1]")
 	s.then(s.restart(2, true), "leader 2 isr [2] doubtful [1]")
 	s.then(s.catchUp(3), "leader 2 isr [2 3]")
@@ -145,7 +145,7 @@ func TestAmongDoubtfulReplicasTheBestLogWins(t *testing.T) {
 	s.then(s.restart(1, false), "leader 2 isr [2 3]")
 	s.then(s.restart(2, false), "leader 3 isr [3] doubtful [2]")
 	s.then(s.restart(3, false), "no leader isr [] doubtful [2 3]")
-	require.True(t, controller.NeedsRecovery(s.partition().Replication, false))
+	require.True(t, controller.NeedsRecovery(s.v, s.partition().Replication, false))
 
 	ends := map[int32]controller.LogEnd{1: {Epoch: 0, Offset: 90}, 2: {Epoch: 1, Offset: 50}}
 	_, err := controller.Recover(s.v, s.leader(), ends, false)

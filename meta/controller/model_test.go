@@ -49,7 +49,7 @@ func (w *world) produce() {
 
 // recover elects among doubtful replicas. Records can be lost only if none that was heard has them.
 func (w *world) recover() {
-	if !controller.NeedsRecovery(w.partition().Replication, false) {
+	if !controller.NeedsRecovery(w.v, w.partition().Replication, false) {
 		return
 	}
 	ends := map[int32]controller.LogEnd{}

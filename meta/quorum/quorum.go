@@ -39,6 +39,8 @@ type Options struct {
 	// Lone means that no other node may vote.
 	Lone bool
 	FSM  raft.FSM
+	// Verify fails for a command whose bytes have changed.
+	Verify func(command []byte) error
 	// Applied is the index of the last entry that FSM already holds.
 	Applied uint64
 	Log     *slog.Logger
@@ -75,8 +77,8 @@ func Open(o Options) (n *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if n.logs, err = raftboltdb.NewBoltStore(logPath(o.Dir)); err != nil {
-		return nil, fmt.Errorf("opening %s: %w", logPath(o.Dir), err)
+	if n.logs, err = openLog(o); err != nil {
+		return nil, err
 	}
 	if err := n.checkLog(o, snapshots); err != nil {
 		return nil, errors.Join(err, n.logs.Close())

@@ -19,11 +19,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"firn/ingest"
 	"firn/internal/config"
 	"firn/internal/peer"
 	"firn/meta"
@@ -64,6 +66,7 @@ type Keeper struct {
 	pins    atomic.Pointer[Pins]
 
 	flushes chan chan<- error
+	doubts  chan []ingest.ID
 	stopped chan struct{}
 }
 
@@ -71,7 +74,7 @@ type Keeper struct {
 func NewKeeper(o Options, term uint64) *Keeper {
 	return &Keeper{
 		Options: o, round: keys.Round{Generation: o.Meta.View().Cluster.Generation, Term: term},
-		flushes: make(chan chan<- error), stopped: make(chan struct{}),
+		flushes: make(chan chan<- error), doubts: make(chan []ingest.ID), stopped: make(chan struct{}),
 	}
 }
 
@@ -111,6 +114,8 @@ func (k *Keeper) rest(ctx context.Context, pause time.Duration) (waiting []chan<
 	select {
 	case flush := <-k.flushes:
 		waiting = append(waiting, flush)
+	case lost := <-k.doubts:
+		k.reship(func(id ingest.ID) bool { return slices.Contains(lost, id) })
 	case <-time.After(pause):
 	case <-ctx.Done():
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"firn/ingest"
 	"firn/internal/ordered"
 	"firn/meta"
 	"firn/tiering/keys"
@@ -127,13 +128,29 @@ func (k *Keeper) takeOver(ctx context.Context) error {
 // distrust has every partition shipped afresh, since nothing says which ones a lost tail had.
 func (k *Keeper) distrust(cause error) {
 	k.Warn(cause, "shipping all unsealed records again")
+	k.reship(func(ingest.ID) bool { return true })
+}
+
+// Renew asks for a new point, for which some partitions are shipped afresh.
+func (k *Keeper) Renew(ctx context.Context, lost []ingest.ID) {
+	select {
+	case k.doubts <- lost:
+	case <-ctx.Done():
+	}
+}
+
+func (k *Keeper) reship(lost func(ingest.ID) bool) {
+	if k.twinned = false; k.base == nil {
+		return
+	}
 	marks := map[uuid.UUID][]point.Mark{}
 	for topic, old := range k.base.Marks {
 		marks[topic] = slices.Clone(old)
-		for i := range old {
-			marks[topic][i].Damaged = true
+		for i, mark := range old {
+			marks[topic][i].Damaged = mark.Damaged || lost(ingest.ID{Topic: topic, Partition: int32(i)})
 		}
 	}
+	k.base = new(*k.base) // it may be among the kept
 	k.base.Marks = marks
 }
 

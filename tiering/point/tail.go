@@ -1,13 +1,11 @@
 package point
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"io"
 	"math/rand/v2"
-	"sort"
 
 	"firn/ingest"
 	"firn/internal/envelope"
@@ -59,12 +57,12 @@ func WriteTail(ctx context.Context, b bucket.Bucket, round keys.Round, extents [
 	}
 	directory := directoryFormat().Wrap(rows)
 	t := Tail{Key: keys.NewTail(round), Size: int64(len(directory)), Directory: int64(len(directory)), Witness: AnyOf(extents)}
-	body := joined{{bytes.NewReader(directory), 0, t.Size}}
+	parts := []bucket.Body{bucket.Bytes(directory)}
 	for i, e := range extents {
-		body = append(body, part{data[i], t.Size, t.Size + int64(e.Size)})
+		parts = append(parts, bucket.Body{ReaderAt: data[i], Size: int64(e.Size)})
 		t.Size += int64(e.Size)
 	}
-	return t, b.Put(ctx, t.Key, bucket.Body{ReaderAt: body, Size: t.Size})
+	return t, b.Put(ctx, t.Key, bucket.Join(parts))
 }
 
 // Extents reads the directory.
@@ -92,25 +90,4 @@ func (t Tail) Extents(ctx context.Context, b bucket.Bucket) ([]Extent, error) {
 		return nil, Unreadable(t.Key, err)
 	}
 	return extents, nil
-}
-
-// joined reads parts as if they lay back to back.
-type joined []part
-
-type part struct {
-	io.ReaderAt
-	from, until int64
-}
-
-func (j joined) ReadAt(p []byte, off int64) (n int, _ error) {
-	for _, part := range j[sort.Search(len(j), func(i int) bool { return j[i].until > off }):] {
-		piece := p[n:min(int64(len(p)), part.until-off)]
-		read, err := part.ReadAt(piece, off+int64(n)-part.from)
-		if n += read; read < len(piece) {
-			return n, err
-		} else if n == len(p) {
-			return n, nil
-		}
-	}
-	return n, io.EOF
 }

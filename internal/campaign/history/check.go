@@ -54,6 +54,11 @@ type place struct {
 	offset int64
 }
 
+type key struct {
+	Partition
+	name string
+}
+
 type checker struct {
 	*History
 	State
@@ -62,15 +67,20 @@ type checker struct {
 	offsets map[ID]int64 // wherever each was seen
 	holders map[place]ID
 	stored  map[ID]bool // in the state
+	lasting map[Partition][]Record
+	newest  map[key]*Write
 }
 
 // Check returns the anomalies of a history that ends in a state.
 func (h *History) Check(s State) []Anomaly {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	c := checker{h, s, slices.Clone(h.witnessed), map[ID]*Write{}, map[ID]int64{}, map[place]ID{}, map[ID]bool{}}
+	c := checker{
+		History: h, State: s, found: slices.Clone(h.witnessed), byID: map[ID]*Write{}, offsets: map[ID]int64{},
+		holders: map[place]ID{}, stored: map[ID]bool{}, lasting: map[Partition][]Record{}, newest: map[key]*Write{},
+	}
 	for _, w := range h.writes {
-		if c.byID[w.ID] = w; w.Offset != Unacknowledged {
+		if c.byID[w.ID], c.newest[key{w.Partition, w.Key}] = w, w; w.Offset != Unacknowledged {
 			c.locate(w.Partition, w.ID, w.Offset)
 		}
 	}
@@ -120,19 +130,22 @@ func (c *checker) admit(reader string, p Partition, r Record) *Write {
 
 func (c *checker) checkLog(p Partition, log []Record) {
 	latest := map[string]Record{}
+	c.lasting[p] = nil
 	for _, r := range log {
 		r.moment = math.MaxInt
 		if before, ok := latest[r.Writer]; ok && before.Number > r.Number {
 			c.report(Reordering, "%s has %s at offset %d, after %s at %d", p, r.ID, r.Offset, before.ID, before.Offset)
 		}
-		c.admit("the last reader", p, r)
+		if w := c.admit("the last reader", p, r); w != nil && (w.Key == "" || !w.Deletes && c.newest[key{p, w.Key}] == w) {
+			c.lasting[p] = append(c.lasting[p], r)
+		}
 		latest[r.Writer], c.stored[r.ID] = r, true
 	}
 }
 
-// checkRun holds a run against the final log. Compaction only removes, so whatever is still there was there then.
+// checkRun holds a run against the records of the final log that no replica can have compacted away.
 func (c *checker) checkRun(run *Run) {
-	log, checked := c.Logs[run.Partition]
+	log, checked := c.lasting[run.Partition]
 	next := run.From
 	for _, r := range run.Records {
 		if w := c.admit(run.Reader, run.Partition, r); checked && w != nil && w.Key == "" && !c.stored[r.ID] {
@@ -163,10 +176,6 @@ func (c *checker) checkWrites() {
 
 // checkKeys requires that each key is as its last acknowledged write left it, or as a later one did.
 func (c *checker) checkKeys() {
-	type key struct {
-		Partition
-		name string
-	}
 	type fate struct {
 		promised, stored *Write
 		mayBeGone        bool

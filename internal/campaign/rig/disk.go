@@ -136,7 +136,9 @@ func (d *disk) open(takesRoom bool, open func(vfs.FS, string) (vfs.File, error),
 	return file{pair[0], pair[1], d}, nil
 }
 
-func (d *disk) SyncDir(dir string) error { return d.sync(func() error { return d.shadow.SyncDir(dir) }) }
+func (d *disk) SyncDir(dir string) error {
+	return d.sync(func() error { return d.shadow.SyncDir(dir) })
+}
 
 // sync spares the real disk, which outlives the process anyway.
 func (d *disk) sync(shadow func() error) error {
