@@ -188,7 +188,11 @@ func (l *Log) putIndexAgain(ctx context.Context, x *index, views []*segment.View
 // auditPoint has the metadata published afresh, and records shipped afresh, if a restore could not read them.
 func (p *publisher) auditPoint(ctx context.Context, keeper *cut.Keeper) error {
 	v := p.Meta.View()
-	if _, err := (&point.Metadata{Bucket: p.Bucket}).Newest(ctx, v.Cluster.Generation); errors.Is(err, point.ErrDamaged) {
+	image, err := (&point.Metadata{Bucket: p.Bucket}).Newest(ctx, v.Cluster.Generation)
+	if err == nil && image.Index < v.Published.Index {
+		err = point.Missing("the latest publication")
+	}
+	if errors.Is(err, point.ErrDamaged) {
 		p.Logger.Warn("publishing the metadata again", "cause", err)
 		select {
 		case p.renew <- struct{}{}:

@@ -21,10 +21,7 @@ func (e *DamageError) Error() string {
 
 func (e *DamageError) Unwrap() error { return e.Err }
 
-// headBytes start a batch and are outside its checksum: its offset, length and leader epoch.
-const headBytes = 16
-
-var errHeads = fmt.Errorf("%w: an offset or a leader epoch has changed", batch.ErrCorrupt)
+var errHeads = fmt.Errorf("%w: a batch's header has changed", batch.ErrCorrupt)
 
 // edge lies between two batches.
 type edge struct{ offset, pos int64 }
@@ -80,7 +77,7 @@ func (v *View) checkHeads() error {
 	var sum uint32
 	s := batch.NewScanner(v.file, 0, v.Size, batch.Hop)
 	for s.Next() {
-		sum = batch.Checksum(sum, s.Header()[:headBytes])
+		sum = batch.Checksum(sum, s.Header())
 	}
 	if s.Err() != nil || sum != v.Heads {
 		return cmp.Or(s.Err(), errHeads)

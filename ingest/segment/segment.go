@@ -27,7 +27,8 @@ type Info struct {
 	LastAppend  int64 `json:"last_append"`
 	// Gaps says that the batches were copied from a compacted log, and may skip offsets.
 	Gaps bool `json:"gaps,omitempty"`
-	// Heads is the checksum of all batches' heads if there may be gaps, and else 0.
+	// Heads is the checksum of all batches' headers if there may be gaps, and else 0.
+	// A batch's own checksum leaves out its offset and leader epoch.
 	Heads uint32 `json:"heads,omitempty"`
 }
 
@@ -198,7 +199,7 @@ func (s *Segment) extend(b batch.Batch, aborted *batch.Abort, now int64) {
 		s.info.FirstAppend = now
 	}
 	if s.info.Gaps || s.name.rewritten() {
-		s.info.Heads = batch.Checksum(s.info.Heads, b[:headBytes])
+		s.info.Heads = batch.Checksum(s.info.Heads, b[:batch.HeaderSize])
 	}
 	s.info.LastAppend = now
 	s.info.End = b.EndOffset()

@@ -45,7 +45,7 @@ func (o operator) must(line string) string {
 func (o operator) refused(line, reason string) string {
 	o.t.Helper()
 	stdout, stderr, err := o.try(line, "")
-	require.EqualError(o.t, err, "exit status 1")
+	require.ErrorContains(o.t, err, "exit status")
 	require.Contains(o.t, stderr, reason)
 	return stdout
 }

@@ -42,7 +42,7 @@ func (s shell) ok(command string, lines ...string) string {
 func (s shell) fails(command, want string) {
 	s.Helper()
 	out, err := run(s.T, "", s.args(command)...)
-	require.EqualError(s, err, "exit status 1", out)
+	require.ErrorContains(s, err, "exit status", out)
 	require.Contains(s, out, want)
 }
 

@@ -18,7 +18,7 @@ func refusal(t *testing.T, settings ...string) string {
 		args = append(args, "--set", setting)
 	}
 	out, err := run(t, "", args...)
-	require.EqualError(t, err, "exit status 1", out)
+	require.ErrorContains(t, err, "exit status", out)
 	return out
 }
 

@@ -118,8 +118,38 @@ func TestOnlyReplicasThatLeftAFrozenWatermarkAreEligible(t *testing.T) {
 	s.then(s.restart(3, true), "no leader isr [] eligible [1 2]")
 	require.False(t, controller.NeedsRecovery(s.v, s.partition().Replication, false))
 	s.then(s.restart(1, false), "no leader isr [] eligible [2] doubtful [1]")
-	s.then(s.restart(2, true), "leader 2 isr [2] doubtful [1]")
+	s.then(s.restart(2, true), "no leader isr [] eligible [2] doubtful [1]")
+	s.then(s.must(controller.Recover(s.v, s.leader(), map[int32]controller.LogEnd{1: {}, 2: {}, 3: {}}, false)), "leader 2 isr [2] doubtful [1]")
+	require.False(t, s.partition().Refill)
 	s.then(s.catchUp(3), "leader 2 isr [2 3]")
+}
+
+func TestAnEligibleReplicaIsComparedWithAllThatAreUp(t *testing.T) {
+	s := tell(t, 3, 1, 2, 3)
+	s.then(s.restart(1, true), "leader 2 isr [2 3]")
+	s.then(s.restart(2, true), "leader 3 isr [3] eligible [2]")
+	s.then(s.restart(3, true), "no leader isr [] eligible [3 2]")
+	ends := map[int32]controller.LogEnd{2: {Failed: true}, 3: {Offset: 40}}
+	for _, unclean := range []bool{false, true} {
+		_, err := controller.Recover(s.v, s.leader(), ends, unclean)
+		require.ErrorIs(t, err, controller.ErrNoCandidate)
+	}
+	alone := *s
+	alone.then(alone.fence(1), "no leader isr [] eligible [3 2]")
+	alone.then(alone.fence(2), "leader 3 isr [3] eligible [2]")
+
+	ends[1] = controller.LogEnd{Offset: 50}
+	s.then(s.must(controller.Recover(s.v, s.leader(), ends, false)), "leader 1 isr [1] eligible [3 2]")
+}
+
+func TestAReplicaThatDropsItsLogCannotJoinOnItsOldWord(t *testing.T) {
+	s := tell(t, 3, 1, 2, 3)
+	_, err := controller.Abandon(s.v, s.leader(), 1)
+	require.ErrorIs(t, err, controller.ErrNoCandidate)
+	s.then(s.restart(3, true), "leader 1 isr [1 2]")
+	late := []controller.Amendment{{Leader: s.leader(), Add: map[int32]string{3: s.v.Brokers[3].Process}}}
+	s.then(s.must(controller.Abandon(s.v, s.leader(), 3)), "leader 1 isr [1 2]")
+	require.Empty(t, controller.AmendISRs(s.v, late))
 }
 
 func TestANewDiskIsNeverTrusted(t *testing.T) {
