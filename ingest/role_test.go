@@ -82,6 +82,23 @@ func TestTheWatermarkWaitsForEveryReplicaInSync(t *testing.T) {
 	})
 }
 
+// The change that admits a follower can end a move, make that follower the leader and remove this replica.
+func TestAReplicaThatWasRemovedAcknowledgesNothingMore(t *testing.T) {
+	inTeam(t, func(t *testing.T, l *team) {
+		l.inSync(2)
+		l.confirm(2, 0)
+		l.confirm(3, 0)
+		l.requireReview(map[int32]string{3: process})
+		l.add(1)
+		require.Zero(t, l.confirm(2, 1))
+		for _, label := range l.n.Stored() {
+			require.NoError(t, l.n.Remove(label.ID))
+		}
+		l.Amended()
+		require.ErrorIs(t, l.Await(t.Context(), 1), ingest.ErrNotLeader)
+	})
+}
+
 func TestTheWatermarkStandsStillBelowTheQuorum(t *testing.T) {
 	inTeam(t, func(t *testing.T, l *team) {
 		l.add(1)

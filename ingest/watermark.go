@@ -104,7 +104,8 @@ func (p *Partition) advanceLocked() {
 		held = max(held, p.end)
 	}
 	committed := p.known
-	if p.leading && !p.shortLocked() {
+	// A log that is closed hears of no change in its team, so another may lead by now.
+	if p.leading && !p.shortLocked() && p.log.Err() == nil {
 		confirmed := held
 		for _, f := range p.followers {
 			if f.inSync || f.joining != "" {
