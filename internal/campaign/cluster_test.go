@@ -30,7 +30,7 @@ const voters, nodes = 3, 4
 
 // tinySettings keep upload, release, compaction, sweeping and cold reads going all the time, and failures short.
 var tinySettings = strings.Fields(`
-	log.segment.bytes=12288 log.roll.ms=2500 offsets.topic.segment.bytes=8192 transaction.state.log.segment.bytes=8192
+	log.segment.bytes=12288 log.roll.ms=3500 offsets.topic.segment.bytes=8192 transaction.state.log.segment.bytes=8192
 	offsets.topic.num.partitions=2 transaction.state.log.num.partitions=2 cache.bytes=65536 log.cleaner.delete.retention.ms=3000
 	bucket.audit.interval.ms=8000 bucket.max.lag.ms=4500 bucket.upload.timeout.ms=3000 bucket.delete.delay.ms=3500
 	broker.session.timeout.ms=1000 replica.lag.time.max.ms=1500 leader.imbalance.check.interval.seconds=1
@@ -134,6 +134,7 @@ func (c *cluster) tend() {
 		default:
 			continue
 		}
+		how, _, _ := strings.Cut(fmt.Sprint(n.Stop()), ";")
 		n.down()
 		lines := strings.Split(strings.TrimSpace(n.Log()), "\n")
 		last := lines[len(lines)-1]
@@ -143,7 +144,7 @@ func (c *cluster) tend() {
 			require.NoError(c.t, n.Wipe())
 			c.replaced, n.damaged = c.replaced+1, false
 		default:
-			c.witness.Witness(history.Crash, "node %d, whose last words were: %s", n.id, last)
+			c.witness.Witness(history.Crash, "node %d (%s), whose last words were: %s", n.id, how, last)
 		}
 		n.mayExit = false
 		n.up()

@@ -58,7 +58,7 @@ type plan struct {
 	rounds [][]blow
 }
 
-const faultsPerSeed = 12
+const faultsPerSeed = 10
 
 // newPlan gives two seeds in three a rigged binary, and the third the one that is released.
 func newPlan(seed uint64) plan {

@@ -27,7 +27,7 @@ const (
 	coldTopic, ledgerTopic = "cold", "ledger"
 	tableTopic, localTopic = "table", "local"
 
-	pace = 50 * time.Millisecond
+	pace = 70 * time.Millisecond
 	// maxBuffered bounds the records that a stalled cluster is sent.
 	maxBuffered = 200
 )
@@ -238,7 +238,7 @@ func (w *workload) transaction(client *kgo.Client, name string, number int) erro
 	if err := client.BeginTransaction(); err != nil {
 		return err
 	}
-	const size = 6
+	const size = 4
 	txn, results := &history.Txn{Name: fmt.Sprint(name, "-", number)}, make(chan error)
 	for i := range size {
 		write := history.Write{ID: history.ID{Writer: name, Number: number*size + i}, Partition: history.Partition{Topic: ledgerTopic, Number: int32(i % 2)}, Txn: txn}

@@ -166,7 +166,6 @@ func accept(t *testing.T, root bucket.Options) {
 		uploads := collect(t, ab.Unfinished(t.Context()))
 		require.Len(t, uploads, 1)
 		require.Equal(t, "x/y", uploads[0].Key)
-		require.WithinDuration(t, time.Now(), uploads[0].Started, time.Minute)
 		require.NoError(t, ab.Abort(t.Context(), uploads[0]))
 		require.NoError(t, ab.Abort(t.Context(), uploads[0]))
 		require.Empty(t, collect(t, ab.Unfinished(t.Context())))

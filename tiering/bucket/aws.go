@@ -167,7 +167,7 @@ func (a *awsSDK) listUploads(ctx context.Context, marker Upload) (page []Upload,
 		return nil, nil, fromAWS(err)
 	}
 	for _, u := range out.Uploads {
-		page = append(page, Upload{Key: aws.ToString(u.Key), ID: aws.ToString(u.UploadId), Started: aws.ToTime(u.Initiated)})
+		page = append(page, Upload{Key: aws.ToString(u.Key), ID: aws.ToString(u.UploadId)})
 	}
 	if aws.ToBool(out.IsTruncated) {
 		next = &Upload{Key: aws.ToString(out.NextKeyMarker), ID: aws.ToString(out.NextUploadIdMarker)}

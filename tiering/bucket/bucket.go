@@ -14,7 +14,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"time"
 )
 
 // Bucket stores objects under keys such as "a/b/c", which are relative to the
@@ -62,10 +61,7 @@ type Object struct {
 }
 
 // Upload is a Put that has not finished.
-type Upload struct {
-	Key, ID string
-	Started time.Time
-}
+type Upload struct{ Key, ID string }
 
 // Bytes returns a Body that reads b.
 func Bytes(b []byte) Body { return Body{ReaderAt: bytes.NewReader(b), Size: int64(len(b))} }

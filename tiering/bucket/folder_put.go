@@ -20,8 +20,7 @@ const (
 	// not an object yet. The file lies beside its key, which keeps the folders
 	// above it from being pruned.
 	uploadMark = "~upload-"
-	// uploadIDFormat holds the start in Unix milliseconds, which a linked
-	// file's own times do not tell, and a random number.
+	// uploadIDFormat holds the start in Unix milliseconds, and a random number.
 	uploadIDFormat = "%x-%x"
 	// maxStageAttempts bounds how often a Put remakes folders that a Delete
 	// pruned before the Put had a file in them.
@@ -122,8 +121,7 @@ func (f *folder) Unfinished(ctx context.Context) iter.Seq2[Upload, error] {
 	return func(yield func(Upload, error) bool) {
 		_, err := f.walk(ctx, "", func(file Object) bool {
 			key, id, _ := strings.Cut(file.Key, uploadMark)
-			started, ok := parseUploadID(id)
-			return !ok || yield(Upload{Key: key, ID: id, Started: started}, nil)
+			return !isUploadID(id) || yield(Upload{Key: key, ID: id}, nil)
 		})
 		if err != nil {
 			yield(Upload{}, f.fail("list uploads in", "", err))
@@ -131,15 +129,15 @@ func (f *folder) Unfinished(ctx context.Context) iter.Seq2[Upload, error] {
 	}
 }
 
-func parseUploadID(id string) (started time.Time, ok bool) {
+func isUploadID(id string) bool {
 	var millis, random int64
 	_, err := fmt.Sscanf(id, uploadIDFormat, &millis, &random)
-	return time.UnixMilli(millis), err == nil && id == fmt.Sprintf(uploadIDFormat, millis, random)
+	return err == nil && id == fmt.Sprintf(uploadIDFormat, millis, random)
 }
 
 func (f *folder) Abort(ctx context.Context, upload Upload) error {
 	err := errors.Join(checkKey(upload.Key), ctx.Err())
-	if _, ok := parseUploadID(upload.ID); !ok {
+	if !isUploadID(upload.ID) {
 		err = fmt.Errorf("%q is not the id of an upload", upload.ID)
 	}
 	if err == nil {

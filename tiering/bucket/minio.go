@@ -148,7 +148,7 @@ func (m *minioSDK) listUploads(ctx context.Context, marker Upload) (page []Uploa
 		return nil, nil, fromMinIO(err)
 	}
 	for _, u := range out.Uploads {
-		page = append(page, Upload{Key: u.Key, ID: u.UploadID, Started: u.Initiated})
+		page = append(page, Upload{Key: u.Key, ID: u.UploadID})
 	}
 	if out.IsTruncated {
 		next = &Upload{Key: out.NextKeyMarker, ID: out.NextUploadIDMarker}
