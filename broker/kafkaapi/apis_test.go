@@ -18,19 +18,19 @@ func TestTheDocsListTheRequestsThatAreServed(t *testing.T) {
 	const path, columns = "../../docs/compatibility.md", 3
 	inKafkasSpelling := strings.NewReplacer("ID", "Id", "ACL", "Acl", "SASL", "Sasl", "SCRAM", "Scram", "Assignments", "Reassignments")
 	served := ask[*kmsg.ApiVersionsResponse](startFirn(t).dial(), kmsg.NewPtrApiVersionsRequest()).ApiKeys
-	table := strings.Repeat("| Request | Versions ", columns) + "|\n" + strings.Repeat("|---|---", columns) + "|\n"
+	table := []byte(strings.Repeat("| Request | Versions ", columns) + "|\n" + strings.Repeat("|---|---", columns) + "|\n")
 	rows := (len(served) + columns - 1) / columns
 	for row := range rows {
 		for i := row; i < len(served); i += rows {
-			table += fmt.Sprintf("| %s | %d to %d ", inKafkasSpelling.Replace(kmsg.NameForKey(served[i].ApiKey)), served[i].MinVersion, served[i].MaxVersion)
+			table = fmt.Appendf(table, "| %s | %d to %d ", inKafkasSpelling.Replace(kmsg.NameForKey(served[i].ApiKey)), served[i].MinVersion, served[i].MaxVersion)
 		}
-		table += "|\n"
+		table = append(table, "|\n"...)
 	}
 	have, err := os.ReadFile(path)
 	require.NoError(t, err)
 	block := regexp.MustCompile(`(?s)<!-- generated -->.*?<!-- end -->`)
 	require.Regexp(t, block, string(have))
-	want := block.ReplaceAllLiteralString(string(have), "<!-- generated -->\n"+strings.ReplaceAll(table, "0 to 0", "0")+"<!-- end -->")
+	want := block.ReplaceAllLiteralString(string(have), "<!-- generated -->\n"+strings.ReplaceAll(string(table), "0 to 0", "0")+"<!-- end -->")
 	if *update {
 		require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 		return

@@ -269,7 +269,7 @@ func (w *workload) transaction(client *kgo.Client, name string, number int) erro
 func (w *workload) commit() {
 	admin := kadm.NewClient(w.client(kgo.RequestRetries(0)))
 	defer admin.Close()
-	for n := int64(0); w.goesOn() && w.goesOn(); n++ {
+	for n := int64(0); pause(w.ctx, pace) && w.goesOn(); n++ {
 		group := fmt.Sprint("plain-", n/4)
 		confirm := w.Commit(history.Commit{Group: group, Offset: n})
 		if admin.CommitAllOffsets(w.ctx, group, kadm.Offsets{coldTopic: {0: {Topic: coldTopic, At: n, LeaderEpoch: -1}}}) == nil {

@@ -34,9 +34,10 @@ offset.flush.interval.ms=200
 offset.storage.partitions=2
 status.storage.partitions=2
 `, b.addr, addr)
-	for _, kind := range []string{"config", "offset", "status"} {
-		settings += fmt.Sprintf("%s.storage.topic=connect-%[1]s\n%[1]s.storage.replication.factor=-1\n", kind)
+	storage := func(kind string) string {
+		return fmt.Sprintf("%s.storage.topic=connect-%[1]s\n%[1]s.storage.replication.factor=-1\n", kind)
 	}
+	settings += storage("config") + storage("offset") + storage("status")
 	return "http://" + addr, daemon(t, "org.apache.kafka.connect.cli.ConnectDistributed", writeFile(t, "worker.properties", settings))
 }
 

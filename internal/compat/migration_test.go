@@ -62,17 +62,17 @@ func TestTheGuidesCommandsReplaceThoseOfZooKeepersDays(t *testing.T) {
 		"kafka-consumer-groups.sh": "consumer.group.ConsumerGroupCommand", "kafka-leader-election.sh": "LeaderElectionCommand",
 		"kafka-reassign-partitions.sh": "reassign.ReassignPartitionsCommand", "kafka-broker-api-versions.sh": "BrokerApiVersionsCommand",
 	}
-	var printed string
+	var printed strings.Builder
 	for _, row := range tableUnder(t, migrationPage, "## Old commands") {
 		require.Regexp(t, `zookeeper|broker-list`, row[0])
 		words := strings.Fields(strings.ReplaceAll(strings.Trim(row[1], "`"), "firn1:9092", b.addr))
 		require.Contains(t, classes, words[0])
-		printed += runTool(t, "hello\n", classes[words[0]], words[1:]...)
+		printed.WriteString(runTool(t, "hello\n", classes[words[0]], words[1:]...))
 	}
 	for _, want := range []string{
 		`Created topic orders`, `Completed updating config for topic orders`, `PartitionCount: 3.*retention.ms=86400000`, `\nhello\n`,
 		`orders:\d:1\n`, `billing +orders +\d +1 +1 +0`, `No partition reassignments found`, `\(id: 3 rack: null`,
 	} {
-		require.Regexp(t, want, printed)
+		require.Regexp(t, want, printed.String())
 	}
 }

@@ -36,12 +36,8 @@ func harm(t *testing.T, path string, change func([]byte) []byte) {
 	}
 }
 
-func awaitUploads(t *testing.T, bucket, topic string, count int) (objects []string) {
-	until(t, "segments are uploaded", func() bool {
-		objects = glob(t, bucket, "segments/*", topic, "*/*/*/*.index")
-		return len(objects) >= count
-	})
-	return objects
+func awaitUploads(t *testing.T, bucket, topic string) {
+	until(t, "segments are uploaded", func() bool { return len(glob(t, bucket, "segments/*", topic, "*/*/*/*.index")) >= 3 })
 }
 
 func TestADamagedReplicaIsCopiedAfreshAndSpreadsNothing(t *testing.T) {
@@ -75,7 +71,7 @@ func TestADamagedSegmentIsReadFromTheBucket(t *testing.T) {
 	for name := range harms {
 		streams[name] = newStream(t, firn, name)
 		streams[name].write(900_000)
-		awaitUploads(t, bucket, name, 3)
+		awaitUploads(t, bucket, name)
 	}
 	require.NoError(t, firn.Stop())
 	for name, change := range harms {
@@ -129,7 +125,7 @@ func TestEveryKindOfDamagedObjectIsUploadedAgain(t *testing.T) {
 	bucket := t.TempDir()
 	firn := start(t, "bucket.url=file://"+bucket, "log.segment.bytes=250000", "bucket.audit.interval.ms=100")
 	newStream(t, firn, "kept").write(900_000)
-	awaitUploads(t, bucket, "kept", 3)
+	awaitUploads(t, bucket, "kept")
 	for _, pattern := range []string{"segments/*/*/*/*/*/*.log", "segments/*/*/*/*/*/*.index", "tails/*/*.tail", "metadata/*/*.gz", "points/*/*.gz"} {
 		for _, name := range []string{"record", "gone"} {
 			flush(t, firn)
@@ -151,7 +147,7 @@ func TestAFailedColdReadHasAnotherReplicaUploadTheObjectAgain(t *testing.T) {
 	c.start(1, 2, 3)
 	s := c.streamOn([]int32{1, 2}, "moved")
 	s.write(900_000)
-	awaitUploads(t, bucket, s.topic, 3)
+	awaitUploads(t, bucket, s.topic)
 	flush(t, c.node(1))
 	c.move(1, s.topic, 3, 2)
 	require.False(t, slices.Contains(c.localSegments(3, s.topic), fmt.Sprintf("%020d.log", 0)))
