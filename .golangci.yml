@@ -3,6 +3,9 @@ version: "2"
 run:
   build-tags: [realparts, engines]
 
+issues:
+  max-same-issues: 0
+
 formatters:
   enable: [gofmt, goimports]
   settings:

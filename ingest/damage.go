@@ -3,10 +3,15 @@ package ingest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"syscall"
 
+	"firn/ingest/batch"
 	"firn/ingest/segment"
+	"firn/internal/envelope"
 	"firn/internal/vfs"
 )
 
@@ -24,9 +29,13 @@ func (p *Partition) Check(view *segment.View, offset, pos, size int64) error {
 	return view.Check(offset, pos, size, func(offset int64) int32 { return p.Epochs().At(offset) })
 }
 
-// Blame notes that a segment could not be read, and returns the error to report.
+// Blame returns the error to report for a segment that could not be read. It notes
+// the segment as damaged unless the cause lies elsewhere, as a lack of descriptors does.
 func (p *Partition) Blame(view *segment.View, err error) error {
-	p.damage.Store(&Damage{view.Info, &segment.DamageError{Path: view.Path(), Err: err}})
+	signs := []error{batch.ErrCorrupt, envelope.ErrDamaged, io.EOF, io.ErrUnexpectedEOF, syscall.EIO, fs.ErrNotExist}
+	if slices.ContainsFunc(signs, func(sign error) bool { return errors.Is(err, sign) }) {
+		p.damage.Store(&Damage{view.Info, &segment.DamageError{Path: view.Path(), Err: err}})
+	}
 	return fmt.Errorf("%w: %s: %w", ErrStorage, view.Path(), err)
 }
 

@@ -70,9 +70,9 @@ func newWorkspace(t *testing.T) workspace {
 	})
 	w := workspace{t, t.TempDir(), "http://" + addr}
 	require.NoError(t, os.CopyFS(w.dir, os.DirFS(".")))
-	var endpoints string
+	var endpoints []byte
 	for service := range strings.FieldsSeq("ec2 iam route53 s3 s3control secretsmanager ssm sts") {
-		endpoints += fmt.Sprintf("%s = %q\n", service, w.moto)
+		endpoints = fmt.Appendf(endpoints, "%s = %q\n", service, w.moto)
 	}
 	// S3 Control puts the account in the host name, which only a proxy setting keeps on loopback.
 	write(t, filepath.Join(w.dir, "example/emulator_override.tf"), fmt.Sprintf(`provider "aws" {

@@ -50,13 +50,13 @@ func (j Jars) java(ctx context.Context, dir string, options []string, class stri
 
 func (j Jars) classpath(ctx context.Context) (string, error) {
 	dir, err := cached("jars", j, func(dir string) error {
-		pom := "<project><modelVersion>4.0.0</modelVersion><groupId>firn</groupId><artifactId>jars</artifactId><version>1</version><dependencies>"
+		pom := []byte("<project><modelVersion>4.0.0</modelVersion><groupId>firn</groupId><artifactId>jars</artifactId><version>1</version><dependencies>")
 		for _, jar := range j {
 			name := strings.Split(jar, ":")
-			pom += fmt.Sprintf("<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>", name[0], name[1], name[2])
+			pom = fmt.Appendf(pom, "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>", name[0], name[1], name[2])
 		}
 		file := filepath.Join(dir, "pom.xml")
-		if err := os.WriteFile(file, []byte(pom+"</dependencies></project>"), 0o644); err != nil {
+		if err := os.WriteFile(file, append(pom, "</dependencies></project>"...), 0o644); err != nil {
 			return err
 		}
 		return runToEnd(ctx, "mvn", "--batch-mode", "--quiet", "--file", file, "dependency:copy-dependencies", "-DoutputDirectory="+dir)
