@@ -11,12 +11,10 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
-	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/ingest/batch/batchtest"
 	"firn/internal/config"
 	"firn/internal/envelope"
-	"firn/internal/vfs"
 	"firn/meta"
 	"firn/tiering/bucket"
 	"firn/tiering/keys"
@@ -27,14 +25,7 @@ import (
 // FuzzPublishedState proves that whatever a snapshot, a point and a tail hold, it is
 // restored or reported, and that a restore loses nothing of which a check keeps quiet.
 func FuzzPublishedState(f *testing.F) {
-	ctx, cluster := f.Context(), meta.Cluster{ID: "ours", Generation: 1}
-	at, round, id := meta.Position{Term: 1, Index: 5}, keys.Round{Generation: 1, Term: 1, Number: 1}, ingest.ID{Topic: uuid.UUID{1}}
-	newBucket := func(t testing.TB) bucket.Bucket {
-		b, err := bucket.NewFolder(vfs.NewMem(), "/bucket")
-		require.NoError(t, err)
-		require.NoError(t, point.Claim{Cluster: cluster.ID, Generation: 1}.Write(ctx, b))
-		return b
-	}
+	ctx := f.Context()
 	unzip := func(data []byte) []byte {
 		in, err := gzip.NewReader(bytes.NewReader(data))
 		require.NoError(f, err)
@@ -43,16 +34,7 @@ func FuzzPublishedState(f *testing.F) {
 		return data
 	}
 
-	var change meta.Change
-	change.PutCluster(cluster)
-	change.PutBroker(meta.Broker{ID: 1})
-	change.PutTopic(meta.Topic{ID: id.Topic, Name: "t"})
-	change.PutPartition(id.Topic, 0, meta.Partition{Replication: meta.Replication{Replicas: []int32{1}, ISR: []int32{1}, Leader: 1}})
-	image, err := meta.NewImage().With(at, change)
-	require.NoError(f, err)
-	var snapshot bytes.Buffer
-	require.NoError(f, image.Export(&snapshot))
-
+	change, snapshot := oneTopic(f)
 	b, records := newBucket(f), batchtest.Spec{Records: []batchtest.Record{{Value: "v"}}}.Build()
 	extent := point.Extent{ID: id, End: 1, Size: uint32(len(records)), CRC: batch.Checksum(0, records)}
 	tail, err := point.WriteTail(ctx, b, round, []point.Extent{extent}, []io.ReaderAt{bytes.NewReader(records)})
@@ -68,7 +50,7 @@ func FuzzPublishedState(f *testing.F) {
 		require.NoError(f, p.Write(ctx, b))
 		data, err := bucket.ReadAll(ctx, b, p.Name().Key(), 0, -1)
 		require.NoError(f, err)
-		f.Add(unzip(snapshot.Bytes()), unzip(data), tailBytes)
+		f.Add(unzip(snapshot), unzip(data), tailBytes)
 	}
 	cfg, err := config.Load(config.Sources{Set: []string{"log.dirs=" + f.TempDir()}})
 	require.NoError(f, err)

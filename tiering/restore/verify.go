@@ -61,7 +61,7 @@ func Verify(ctx context.Context, o Verification) (Verdict, error) {
 		Verification: o, metadata: point.Metadata{Bucket: o.Bucket}, listing: &listing{bucket: o.Bucket}, used: map[string]bool{},
 		Verdict: Verdict{Cluster: claim.Cluster, Generation: claim.Generation, Points: []PointInfo{}, Faults: []string{}, Orphans: []string{}},
 	}
-	if err := v.checkPoints(ctx); err != nil {
+	if err := v.checkPoints(ctx, nil); err != nil {
 		return Verdict{}, err
 	}
 	// Without the catalog, every segment would pass for an orphan.
@@ -82,8 +82,9 @@ func Verify(ctx context.Context, o Verification) (Verdict, error) {
 
 func (v *verifier) report(faults ...string) { v.Faults = append(v.Faults, faults...) }
 
-// checkPoints goes back to the first complete point that can be read, as a restore does.
-func (v *verifier) checkPoints(ctx context.Context) error {
+// checkPoints goes back to the first complete point that can be read, as a restore does. A running
+// cluster may let go of it meanwhile, so then only those suspects count that the newest has too.
+func (v *verifier) checkPoints(ctx context.Context, suspects []string) error {
 	names, err := point.List(ctx, v.Bucket)
 	if err != nil {
 		return err
@@ -96,12 +97,14 @@ func (v *verifier) checkPoints(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if faults != nil {
+		if suspects != nil {
+			faults = slices.DeleteFunc(faults, func(fault string) bool { return !slices.Contains(suspects, fault) })
+		} else if faults != nil {
 			if now, err := point.List(ctx, v.Bucket); err != nil {
 				return err
-			} else if !slices.Contains(now, name) { // the cluster has let go of it meanwhile
-				v.Points, v.Faults = v.Points[:0], v.Faults[:0]
-				return v.checkPoints(ctx)
+			} else if !slices.Equal(now, names) {
+				suspects, v.Points, v.Faults = slices.Concat(v.Faults, faults), v.Points[:0], v.Faults[:0]
+				return v.checkPoints(ctx, suspects)
 			}
 		}
 		if v.report(faults...); p != nil {
