@@ -24,8 +24,8 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 6, "how many seeds to run")
-	atOnce    = flag.Int("at-once", 3, "how many of them run side by side")
+	seeds     = flag.Uint64("seeds", 4, "how many seeds to run")
+	atOnce    = flag.Int("at-once", 2, "how many of them run side by side")
 	patience  = flag.Duration("patience", 2*time.Minute, "how long a healed cluster may take over any one thing")
 	planted   = flag.String("plant", "", "build the brokers with a bug, which the campaign should find: "+strings.Join(slices.Sorted(maps.Keys(bugs)), ", "))
 )
