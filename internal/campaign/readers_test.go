@@ -46,9 +46,10 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, each func(history
 	fetches.EachError(func(topic string, partition int32, err error) {
 		_, truncated := errors.AsType[*kgo.ErrDataLoss](err)
 		_, ofGroup := errors.AsType[*kgo.ErrGroupSession](err)
+		_, ofConnection := errors.AsType[*kgo.ErrFirstReadEOF](err)
 		if truncated || errors.Is(err, kerr.OffsetOutOfRange) {
 			r.Witness(history.RewoundPoll, "%s lost its place in %s-%d: %v", r.name, topic, partition, err)
-		} else if !ofGroup && ctx.Err() == nil && !kerr.IsRetriable(err) && !kgo.IsRetryableBrokerErr(err) {
+		} else if !ofGroup && !ofConnection && partition >= 0 && ctx.Err() == nil && !kerr.IsRetriable(err) && !kgo.IsRetryableBrokerErr(err) {
 			r.Witness(history.BadAnswer, "%s cannot read %s-%d: %v", r.name, topic, partition, err)
 		}
 	})
