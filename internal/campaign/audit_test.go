@@ -10,12 +10,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/internal/campaign/history"
+	"firn/tiering/bucket"
+	"firn/tiering/point"
 )
 
 // audit holds the history against each replica, and then against a node that has only the bucket.
@@ -63,6 +66,7 @@ func (tr *trial) keepTombstones(ctx context.Context) error {
 func (tr *trial) auditBucket() {
 	ctx, cancel := context.WithTimeout(tr.t.Context(), *patience)
 	defer cancel()
+	tr.auditCatalog(ctx)
 	restored := tr.outsider()
 	for _, command := range []string{"bucket verify --deep", "restore"} {
 		if _, err := output(restored.Command(ctx, strings.Fields(command)...)); err != nil {
@@ -81,6 +85,33 @@ func (tr *trial) auditBucket() {
 		return err
 	}) {
 		tr.judge("what was restored from the bucket", s)
+	}
+}
+
+// auditCatalog requires each offset to have been uploaded once. A second upload would show to clients
+// only much later, when retention deletes too much or compaction leaves the other copy behind.
+func (tr *trial) auditCatalog(ctx context.Context) {
+	store, err := bucket.Open(ctx, tr.bucket)
+	require.NoError(tr.t, err)
+	defer bucket.Close(store)
+	image, err := (&point.Metadata{Bucket: store}).Newest(ctx, 1)
+	if err != nil {
+		tr.Witness(history.LostWrite, "the catalog cannot be read: %v", err)
+		return
+	}
+	for t := range image.Topics() {
+		for i, p := range t.Partitions {
+			var bytes int64
+			catalog := image.Catalog(t.ID, int32(i))
+			for j, s := range catalog {
+				if bytes += s.Size; j > 0 && s.Base != catalog[j-1].End || s.End > p.TieredEnd {
+					tr.Witness(history.Conflict, "the catalog of %s-%d has offsets %d to %d out of place", t.Name, i, s.Base, s.End)
+				}
+			}
+			if bytes != p.TieredBytes {
+				tr.Witness(history.Conflict, "the catalog of %s-%d has taken in %d bytes and holds %d", t.Name, i, p.TieredBytes, bytes)
+			}
+		}
 	}
 }
 

@@ -44,8 +44,8 @@ type trial struct {
 // tally is what the trials have done between them.
 type tally struct {
 	sync.Mutex
-	faults                          map[string]int
-	writes, reads, replaced, mended int
+	faults                                 map[string]int
+	seeds, writes, reads, replaced, mended int
 }
 
 func TestNoFaultLosesAnything(t *testing.T) {
@@ -71,7 +71,7 @@ func TestNoFaultLosesAnything(t *testing.T) {
 		faults += total.faults[name]
 	}
 	t.Logf("%d seeds, %d faults, %d acknowledged writes, %d records read, %d replicas mended, %d damaged nodes replaced",
-		*seeds, faults, total.writes, total.reads, total.mended, total.replaced)
+		total.seeds, faults, total.writes, total.reads, total.mended, total.replaced)
 }
 
 func (tr *trial) run() {
@@ -115,7 +115,7 @@ func (s *tally) add(tr *trial) {
 		s.mended += strings.Count(n.Log(), "a damaged")
 	}
 	writes, reads := tr.Size()
-	s.writes, s.reads, s.replaced = s.writes+writes, s.reads+reads, s.replaced+tr.replaced
+	s.seeds, s.writes, s.reads, s.replaced = s.seeds+1, s.writes+writes, s.reads+reads, s.replaced+tr.replaced
 }
 
 // keptDir is a folder that outlasts a failed test.
@@ -131,6 +131,9 @@ func keptDir(t *testing.T) string {
 }
 
 func startMinIO(t *testing.T) *launch.MinIO {
+	for name, value := range launch.BucketEnv() {
+		t.Setenv(name, value)
+	}
 	minio, err := launch.StartMinIO(t.Context(), filepath.Join(keptDir(t), "minio"))
 	require.NoError(t, err)
 	t.Cleanup(minio.Kill)

@@ -23,6 +23,7 @@ import (
 	"firn/internal/campaign/history"
 	"firn/internal/campaign/rig"
 	"firn/localstack/launch"
+	"firn/tiering/bucket"
 )
 
 // The last node has no vote. It gives replicas somewhere to move to.
@@ -42,7 +43,7 @@ type cluster struct {
 	*launch.Cluster
 	t           *testing.T
 	binary, dir string
-	bucket      []string // the settings that reach it without a proxy
+	bucket      bucket.Options // without a proxy
 	nodes       []*node
 	admin       *kadm.Client
 	witness     *history.History
@@ -70,8 +71,8 @@ func newCluster(t *testing.T, binary string, minio *launch.MinIO, witness *histo
 	require.NoError(t, err)
 	t.Cleanup(func() { diary.Close() })
 	c.diary = log.New(diary, "", log.Lmicroseconds)
-	c.bucket = []string{"bucket.url=s3://" + launch.Bucket + "/" + filepath.Base(c.dir), "bucket.endpoint=" + minio.Endpoint}
-	c.Cluster, err = launch.NewCluster(binary, c.dir, voters, true, append(c.bucket[:1:1], settings...)...)
+	c.bucket = bucket.Options{URL: "s3://" + launch.Bucket + "/" + filepath.Base(c.dir), Endpoint: minio.Endpoint}
+	c.Cluster, err = launch.NewCluster(binary, c.dir, voters, true, append([]string{"bucket.url=" + c.bucket.URL}, settings...)...)
 	require.NoError(t, err)
 	_, err = c.Add()
 	require.NoError(t, err)
@@ -213,7 +214,7 @@ func (c *cluster) firn(ctx context.Context, args ...string) error {
 
 // outsider is a node that shares only the bucket with the cluster. It has not been started.
 func (c *cluster) outsider() *launch.Firn {
-	f, err := launch.NewFirn(c.binary, filepath.Join(c.dir, "outsider"), c.bucket...)
+	f, err := launch.NewFirn(c.binary, filepath.Join(c.dir, "outsider"), "bucket.url="+c.bucket.URL, "bucket.endpoint="+c.bucket.Endpoint)
 	require.NoError(c.t, err)
 	c.t.Cleanup(f.Kill)
 	return f

@@ -187,6 +187,18 @@ var faults = []fault{
 			return err
 		})
 	}},
+	{"handover in mid-upload", thePlacement, false, func(b blow) func() {
+		b.node().proxy.Throttle(launch.Link{FirstByte: time.Second}) // so that an upload ends late, but within its time
+		stop := b.meanwhile(func(ctx context.Context) error {
+			pause(ctx, 1500*time.Millisecond)
+			return b.depose(ctx, int32(b.node().id))
+		})
+		time.Sleep(2 * time.Second)
+		return func() {
+			stop()
+			b.node().proxy.Unthrottle()
+		}
+	}},
 	{"decommission", lastNode, false, func(b blow) func() {
 		b.node().mayExit = true
 		return b.meanwhile(func(ctx context.Context) error { return b.firn(ctx, "cluster", "decommission", fmt.Sprint(nodes)) })
@@ -240,6 +252,24 @@ func (b blow) spoil(how func(*launch.Proxy)) (heal func()) {
 			n.proxy.Unthrottle()
 		}
 	}
+}
+
+// depose has other replicas lead what a node leads.
+func (b blow) depose(ctx context.Context, node int32) error {
+	details, err := b.admin.ListTopicsWithInternal(ctx)
+	if err != nil {
+		return err
+	}
+	var moves kadm.AlterPartitionAssignmentsReq
+	details.EachPartition(func(p kadm.PartitionDetail) {
+		if p.Leader == node && len(p.Replicas) == voters {
+			moves.Assign(p.Topic, p.Partition, append(slices.DeleteFunc(p.Replicas, func(id int32) bool { return id == node }), node))
+		}
+	})
+	if _, err = b.admin.AlterPartitionAssignments(ctx, moves); err == nil {
+		_, err = b.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+	}
+	return err
 }
 
 // meanwhile runs an operator's command, which other faults may well keep from succeeding.
