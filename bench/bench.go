@@ -14,7 +14,12 @@ import (
 // The scenarios other than those that hotScenarios, rateScenarios and replicatedScenarios list.
 const (
 	uploadScenario    = "upload"
-	coldScenario      = "cold"
+	latencyScenario   = "latency"
+	toolsScenario     = "tools"
+	floorScenario     = "floor"
+	coldScenario      = "cold-1"
+	wideColdScenario  = "cold-64"
+	scaleScenario     = "scale"
 	readyScenario     = "ready"
 	offsetsScenario   = "offsets"
 	siegeScenario     = "siege"
@@ -31,19 +36,51 @@ const (
 	moveScenario     = "cluster-move"
 )
 
+// soloScenario starts its own brokers. Kafka takes part only in "ready".
+type soloScenario struct {
+	name    string
+	measure func(*bench, context.Context) error
+}
+
+func soloScenarios() []soloScenario {
+	return []soloScenario{
+		{uploadScenario, (*bench).measureUpload},
+		{coldScenario, func(b *bench, ctx context.Context) error { return b.measureCold(ctx, coldScenario, 1) }},
+		{wideColdScenario, func(b *bench, ctx context.Context) error { return b.measureCold(ctx, wideColdScenario, 64) }},
+		{readyScenario, (*bench).measureReady},
+		{scaleScenario, (*bench).measureScale},
+		{offsetsScenario, (*bench).measureOffsets},
+		{siegeScenario, (*bench).measureSiege},
+		{telemetryScenario, (*bench).measureTelemetry},
+		{trickleScenario, (*bench).measureTrickle},
+		{wideScenario, func(b *bench, ctx context.Context) error {
+			return b.measureBusy(ctx, wideScenario, wideShape(), busyRate/4)
+		}},
+		{hotTailScenario, func(b *bench, ctx context.Context) error {
+			return b.measureBusy(ctx, hotTailScenario, bulkShape(), busyRate)
+		}},
+		{restoreScenario, (*bench).measureRestore},
+		{secretScenario, (*bench).measureSecret},
+		{moveScenario, (*bench).measureMove},
+	}
+}
+
 func scenarioNames() []string {
 	var names []string
 	for _, s := range hotScenarios() {
 		names = append(names, s.name())
 	}
+	names = append(names, latencyScenario, toolsScenario)
 	for _, s := range rateScenarios() {
 		names = append(names, s.name())
 	}
-	names = append(names, uploadScenario, coldScenario, readyScenario, offsetsScenario, siegeScenario, telemetryScenario, trickleScenario, wideScenario, hotTailScenario, restoreScenario)
+	for _, s := range soloScenarios() {
+		names = append(names, s.name)
+	}
 	for _, s := range replicatedScenarios() {
 		names = append(names, s.name())
 	}
-	return append(names, secretScenario, rollingScenario, failoverScenario, moveScenario)
+	return append(names, rollingScenario, failoverScenario)
 }
 
 // bench is one invocation of the command.
@@ -67,27 +104,10 @@ func (b *bench) measure(ctx context.Context) (err error) {
 	if err := b.measureRates(ctx); err != nil {
 		return err
 	}
-	for _, scenario := range []struct {
-		name     string
-		possible bool
-		measure  func(context.Context) error
-	}{
-		{uploadScenario, withFirn, b.measureUpload},
-		{coldScenario, withFirn, b.measureCold},
-		{readyScenario, true, b.measureReady},
-		{offsetsScenario, withFirn, b.measureOffsets},
-		{siegeScenario, withFirn, b.measureSiege},
-		{telemetryScenario, withFirn, b.measureTelemetry},
-		{trickleScenario, withFirn, b.measureTrickle},
-		{wideScenario, withFirn, func(ctx context.Context) error { return b.measureBusy(ctx, wideScenario, wideShape(), busyRate/4) }},
-		{hotTailScenario, withFirn, func(ctx context.Context) error { return b.measureBusy(ctx, hotTailScenario, bulkShape(), busyRate) }},
-		{restoreScenario, withFirn, b.measureRestore},
-		{secretScenario, withFirn, b.measureSecret},
-		{moveScenario, withFirn, b.measureMove},
-	} {
-		if scenario.possible && b.scenarios.MatchString(scenario.name) {
-			if err := scenario.measure(ctx); err != nil {
-				return fmt.Errorf("%s: %w", scenario.name, err)
+	for _, s := range soloScenarios() {
+		if (withFirn || s.name == readyScenario) && b.scenarios.MatchString(s.name) {
+			if err := s.measure(b, ctx); err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
 			}
 		}
 	}
@@ -135,6 +155,16 @@ func (b *bench) timed(ctx context.Context, br *broker, label string, work func()
 		err = measure()
 	}
 	return c, err
+}
+
+// steps runs each in turn until one fails.
+func steps(ctx context.Context, all ...func(context.Context) error) error {
+	for _, step := range all {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // await polls until done reports true. It gives up with done's last error.

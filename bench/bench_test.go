@@ -2,6 +2,7 @@ package main
 
 import (
 	"compress/gzip"
+	"encoding/xml"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -46,7 +48,9 @@ func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
 	}
 	r.add(row{"1x1m-nosync", produceRate}, kafka, 600_000)
 	r.add(row{"1x1m-sync", produceCPU}, firn, 2)
-	r.add(row{"1x1m-sync", produceCPU}, kafka, 1)
+	r.add(row{floorScenario, produceCPU}, firn, 1)
+	r.add(row{"1x1m-sync", consumeRate}, firn, 700_000)
+	r.add(row{"1x1m-nosync", consumeRate}, kafka, 600_000)
 	r.add(row{"1x1m-sync", consumeCPU}, firn, 2)
 	r.add(row{coldScenario, peakMemory}, firn, 301)
 	r.add(row{readyScenario, peakMemory}, firn, 50)
@@ -56,11 +60,11 @@ func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
 	report(&out, options{}, &r)
 	text := strings.Join(strings.Fields(out.String()), " ")
 	require.Contains(t, text, "1x1m-defaults produce, records/s 1,200,000 (900,000 to 3,000,000) 600,000 2.00")
-	require.Contains(t, text, "met 1x1m-sync produce, records/s 1,200,000 at least 1,000,000")
-	require.Contains(t, text, "MISSED 1x1m-sync produce, CPU s/GiB 2.00 at most 1.00")
-	require.Contains(t, text, "MISSED highest peak resident, MiB 301 under 300")
+	require.Contains(t, text, "met 1x1m-sync consume, records/s 700,000 at least 600,000")
+	require.Contains(t, text, "MISSED 1x1m-sync produce, CPU s/GiB 2.00 at most 1.25")
+	require.Contains(t, text, "MISSED highest peak resident, MiB 301 under 256")
 	require.Contains(t, text, "MISSED offsets first OffsetFetch after kill -9, s 1.50 under 1.00")
-	require.Len(t, targets(&r), 4)
+	require.Len(t, targets(&r, 10), 4)
 }
 
 func TestBadFlagsAreRefused(t *testing.T) {
@@ -112,6 +116,32 @@ func TestOneLongPauseMissesTheTarget(t *testing.T) {
 	for _, ms := range []float64{100, 600, 120} {
 		r.add(row{rollingScenario, longestStall}, firn, ms)
 	}
-	require.Len(t, targets(&r), 1)
-	require.Equal(t, "MISSED", targets(&r)[0].verdict())
+	require.Len(t, targets(&r, 10), 1)
+	require.Equal(t, "MISSED", targets(&r, 10)[0].verdict())
+}
+
+func TestLatencyCountsFromWhenASlabWasDue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorkload(shape{partitions: 2}, 20*slabRecords*valueBytes)
+		w.schedule(slabRecords * valueBytes) // a slab a second
+		time.Sleep(time.Until(w.start.Add(time.Minute)))
+		var delays samples
+		for _, slab := range []int64{0, 2, 9} {
+			w.lateness(&delays)(1, slab*slabRecords)
+		}
+		require.Equal(t, samples{55_000, 41_000}, delays)
+	})
+}
+
+func TestTheChartIsWellFormedAndHasWhatBothBrokersRan(t *testing.T) {
+	var r results
+	r.add(row{"128x16k-sync", produceRate}, firn, 2_000_000)
+	r.add(row{"128x16k-nosync", produceRate}, kafka, 1_500_000)
+	r.add(row{"1x16k-sync", produceRate}, firn, 900_000)
+	var svg struct {
+		Texts []string `xml:"text"`
+	}
+	require.NoError(t, xml.Unmarshal(chart(&r), &svg))
+	require.Subset(t, svg.Texts, []string{"2.00", "1.50"})
+	require.NotContains(t, svg.Texts, "0.90")
 }

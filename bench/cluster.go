@@ -19,7 +19,7 @@ const clusterSize = 3
 
 func replicatedScenarios() []hotScenario {
 	var scenarios []hotScenario
-	for _, s := range []shape{bulkShape(), wideShape()} {
+	for _, s := range hotShapes() {
 		scenarios = append(scenarios, hotScenario{shape: s, sync: true, replicated: true}, hotScenario{shape: s, replicated: true})
 	}
 	return scenarios

@@ -13,7 +13,10 @@ import (
 const stallTimeout = time.Minute
 
 // consume reads the topic's workload from the start and checks every record.
-func (t *topic) consume(ctx context.Context) error {
+func (t *topic) consume(ctx context.Context) error { return t.read(ctx, func(int32, int64) {}) }
+
+// read is consume, and tells of each slab that has arrived.
+func (t *topic) read(ctx context.Context, arrived func(partition int32, offset int64)) error {
 	offsets := map[int32]kgo.Offset{}
 	for partition := range int32(t.partitions) {
 		offsets[partition] = kgo.NewOffset().At(t.first)
@@ -30,14 +33,14 @@ func (t *topic) consume(ctx context.Context) error {
 	defer client.Close()
 
 	for c := newChecker(&t.workload); c.left > 0; {
-		if err := poll(ctx, client, c); err != nil {
+		if err := poll(ctx, client, c, arrived); err != nil {
 			return fmt.Errorf("consume %s, with %d records to go: %w", t.name, c.left, err)
 		}
 	}
 	return nil
 }
 
-func poll(ctx context.Context, client *kgo.Client, c *checker) error {
+func poll(ctx context.Context, client *kgo.Client, c *checker, arrived func(int32, int64)) error {
 	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
 	defer cancel()
 	fetches := client.PollFetches(ctx)
@@ -47,6 +50,9 @@ func poll(ctx context.Context, client *kgo.Client, c *checker) error {
 	for record := range fetches.RecordsAll() {
 		if err := c.check(record); err != nil {
 			return err
+		}
+		if (record.Offset+1)%slabRecords == 0 {
+			arrived(record.Partition, record.Offset+1-slabRecords)
 		}
 		record.Recycle()
 	}

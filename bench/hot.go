@@ -17,10 +17,11 @@ type hotScenario struct {
 }
 
 func hotShapes() []shape {
-	return []shape{{"1x16k", 1, 16 << 10}, bulkShape(), wideShape()}
+	return []shape{narrowShape(), bulkShape(), wideShape()}
 }
 
-func wideShape() shape { return shape{"128x16k", 128, 16 << 10} }
+func narrowShape() shape { return shape{"1x16k", 1, 16 << 10} }
+func wideShape() shape   { return shape{"128x16k", 128, 16 << 10} }
 
 func hotScenarios() []hotScenario {
 	var scenarios []hotScenario
@@ -70,6 +71,9 @@ func localSettings(brokerName string, sync bool) map[string]string {
 
 func (b *bench) measureHot(ctx context.Context) (err error) {
 	scenarios := b.chosen(hotScenarios())
+	if b.scenarios.MatchString(latencyScenario) || b.scenarios.MatchString(toolsScenario) {
+		scenarios = slices.DeleteFunc(hotScenarios(), func(s hotScenario) bool { return s.sync && !slices.Contains(scenarios, s) })
+	}
 	if len(scenarios) == 0 {
 		return nil
 	}
@@ -82,7 +86,14 @@ func (b *bench) measureHot(ctx context.Context) (err error) {
 		defer b.retire(br, "all hot runs", &err)
 		brokers = append(brokers, br)
 	}
-	return b.compareHot(ctx, brokers, scenarios)
+	if err := b.compareHot(ctx, brokers, scenarios); err != nil {
+		return err
+	}
+	// These two need the brokers warm, and the first needs Kafka's peak rate.
+	if err := b.measureLatency(ctx, brokers); err != nil {
+		return fmt.Errorf("%s: %w", latencyScenario, err)
+	}
+	return b.measureTools(ctx, brokers)
 }
 
 func (b *bench) compareHot(ctx context.Context, brokers []*broker, scenarios []hotScenario) error {
@@ -93,6 +104,9 @@ func (b *bench) compareHot(ctx context.Context, brokers []*broker, scenarios []h
 	}
 	for _, s := range scenarios {
 		err := alternate(b.runs, brokers, func(run int, br *broker) error { return b.hotRun(ctx, br, s, s.name(), run) })
+		if err == nil && s.shape == bulkShape() && s.sync && !s.replicated {
+			err = b.measureFloors()
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name(), err)
 		}
@@ -114,10 +128,8 @@ func (b *bench) warm(ctx context.Context, br *broker, scenarios []hotScenario) e
 		if err != nil {
 			return err
 		}
-		for _, step := range []func(context.Context) error{t.produce, t.consume, t.remove} {
-			if err := step(ctx); err != nil {
-				return err
-			}
+		if err := steps(ctx, t.produce, t.consume, t.remove); err != nil {
+			return err
 		}
 	}
 	return nil

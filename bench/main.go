@@ -51,5 +51,8 @@ func run(args []string) error {
 	err = b.measure(ctx)
 	// What was measured before a failure is still worth seeing.
 	report(os.Stdout, opts, b.results)
+	if opts.chart != "" {
+		err = errors.Join(err, os.WriteFile(opts.chart, chart(b.results), 0o644))
+	}
 	return errors.Join(err, context.Cause(ctx))
 }

@@ -29,11 +29,16 @@ type slab struct {
 // produce writes the topic's workload, idempotently and with acks=all, and
 // returns once all of it is acknowledged.
 func (t *topic) produce(ctx context.Context) error {
+	return t.write(ctx, 50*time.Millisecond, func(int32, int64) {}) // Long enough for every batch to fill.
+}
+
+// write is produce, and tells of each slab that has been acknowledged.
+func (t *topic) write(ctx context.Context, linger time.Duration, acked func(partition int32, offset int64)) error {
 	client, err := newClient(t.broker,
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytes(t.batchBytes),
-		kgo.ProducerLinger(50*time.Millisecond), // Long enough for every batch to fill.
+		kgo.ProducerLinger(linger),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.MaxBufferedRecords(2*slabCount*slabRecords),
 	)
@@ -44,13 +49,12 @@ func (t *topic) produce(ctx context.Context) error {
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	free, began := newSlabs(fail), time.Now()
+	free := newSlabs(fail, acked)
 	for offset := t.first; offset < t.perPartition; offset += slabRecords {
-		if t.rate > 0 {
-			due := float64((offset-t.first)*int64(t.partitions)*valueBytes) / t.rate
-			time.Sleep(time.Duration(due*float64(time.Second)) - time.Since(began))
-		}
 		for partition := range int32(t.partitions) {
+			if t.rate > 0 {
+				time.Sleep(time.Until(t.due(partition, offset)))
+			}
 			select {
 			case s := <-free:
 				t.send(ctx, client, s, partition, offset)
@@ -66,15 +70,16 @@ func (t *topic) produce(ctx context.Context) error {
 }
 
 // newSlabs returns a channel to which each slab comes back when it is free.
-func newSlabs(fail func(error)) <-chan *slab {
+func newSlabs(fail func(error), acked func(partition int32, offset int64)) <-chan *slab {
 	free := make(chan *slab, slabCount)
 	for range slabCount {
 		s := new(slab)
-		s.promise = func(_ *kgo.Record, err error) {
+		s.promise = func(r *kgo.Record, err error) {
 			if err != nil {
 				fail(err)
 			}
 			if s.pending.Add(-1) == 0 {
+				acked(r.Partition, r.Offset-slabRecords+1)
 				free <- s
 			}
 		}
@@ -84,12 +89,12 @@ func newSlabs(fail func(error)) <-chan *slab {
 }
 
 func (t *topic) send(ctx context.Context, client *kgo.Client, s *slab, partition int32, offset int64) {
-	now := time.Now() // Or the client reads the clock for every record.
+	stamp := t.timeOf(offset)
 	s.pending.Store(slabRecords)
 	for i := range slabRecords {
 		value := s.values[i][:]
 		t.fill(value, partition, offset+int64(i))
-		s.records[i] = kgo.Record{Topic: t.name, Partition: partition, Value: value, Timestamp: now}
+		s.records[i] = kgo.Record{Topic: t.name, Partition: partition, Value: value, Timestamp: stamp}
 		client.Produce(ctx, &s.records[i], s.promise)
 	}
 }

@@ -2,39 +2,56 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"time"
 )
 
+// measureReady times a first start, and starts after kill -9 in the midst of a
+// well filled disk. Each broker has its default durability.
 func (b *bench) measureReady(ctx context.Context) error {
-	return alternate(b.runs, b.brokers, func(run int, name string) error { return b.readyRun(ctx, name, run) })
+	for _, name := range b.brokers {
+		if err := b.readyRuns(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// readyRun times a first start, then a start after kill -9 with one run's
-// records on local disk. Each broker has its default durability.
-func (b *bench) readyRun(ctx context.Context, name string, run int) (err error) {
+func (b *bench) readyRuns(ctx context.Context, name string) (err error) {
 	br, err := b.startBroker(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer b.retire(br, readyScenario, &err)
-	fresh := br.readyIn()
+	b.results.add(row{readyScenario, readyFresh}, name, br.readyIn().Seconds())
 
-	t, err := createTopic(ctx, br, readyScenario, newWorkload(bulkShape(), b.size), localSettings(name, name == firn))
+	progress("%s: giving %s %s", readyScenario, name, &b.readySize)
+	w := newWorkload(shape{partitions: 8, batchBytes: bulkShape().batchBytes}, b.readySize)
+	t, err := createTopic(ctx, br, readyScenario, w, localSettings(name, name == firn))
 	if err != nil {
 		return err
 	}
-	if err := t.produce(ctx); err != nil {
-		return err
+	// Each kill follows new records, since a start may have dealt with the old ones for good.
+	fresh := t.with(w)
+	for run := 1; run <= b.runs; run++ {
+		if err := fresh.produce(ctx); err != nil {
+			return err
+		}
+		t.perPartition = fresh.perPartition
+		took, err := t.killAndRestart(ctx)
+		if err != nil {
+			return err
+		}
+		b.results.add(row{readyScenario, readyAfterKill}, name, took.Seconds())
+		progress("%s-run%d %s: %.2f s after kill -9", readyScenario, run, name, took.Seconds())
+		fresh.first, fresh.perPartition = t.perPartition, t.perPartition+newWorkload(w.shape, b.size).perPartition
 	}
-	br.Kill()
-	if err := br.restart(ctx); err != nil {
-		return err
-	}
-	if err := t.consume(ctx); err != nil {
-		return fmt.Errorf("after kill -9: %w", err)
-	}
-	b.results.add(row{readyScenario, readyFresh}, name, fresh.Seconds())
-	b.results.add(row{readyScenario, readyAfterKill}, name, br.readyIn().Seconds())
-	progress("%s-run%d %s: %.2f s fresh, %.2f s after kill -9", readyScenario, run, name, fresh.Seconds(), br.readyIn().Seconds())
-	return nil
+	return t.consume(ctx)
+}
+
+// killAndRestart returns how long it takes until every partition answers again.
+func (t *topic) killAndRestart(ctx context.Context) (time.Duration, error) {
+	t.broker.Kill()
+	began := time.Now()
+	err := steps(ctx, t.broker.restart, t.awaitAllRecords)
+	return time.Since(began), err
 }

@@ -16,7 +16,11 @@ import (
 const legend = `Scenarios are partitions x batch size. In "sync" both brokers sync before they
 acknowledge, in "nosync" neither does, and in "defaults" only Firn does. Only
 "upload", "cold", "tails", "restore" and "cluster-move" use a bucket. CPU is the
-broker's, for each GiB of values.
+broker's, for each GiB of values. "floor" is not Firn, but the least that any
+broker must do. "latency" offers half of Kafka's "nosync" rate under each broker's
+default durability, and counts from when a record was due to be sent. "tools" is
+"defaults" with Kafka's own perf tools. "scale-N" has N partitions, and from its
+second start on 100 segments of each in the catalog.
 After kill -9 Kafka waits for its old session to expire (9 s by default).
 In "commits-N" each of N clients commits one offset at a time, and in "txns-N" a
 transaction of one record. For their "sync", Kafka has flush.messages=1 on its
@@ -67,7 +71,7 @@ func report(w io.Writer, opts options, r *results) {
 	table.Flush()
 
 	fmt.Fprintln(w)
-	for _, t := range targets(r) {
+	for _, t := range targets(r, opts.partitions) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s %s\n", t.verdict(), t.what, number(t.got), t.relation, number(t.bound))
 	}
 	table.Flush()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -16,9 +17,20 @@ const (
 	consumeCPU      = "consume, CPU s/GiB"
 	uploadCPU       = "produce and upload, CPU s/GiB"
 	replayRate      = "replay, MB/s"
-	connectionRate  = "one connection, MB/s"
-	overMeasured    = "replay / one connection"
-	overNominal     = "replay / nominal 85 MB/s"
+	pipelineRate    = "bare pipeline, MB/s"
+	overPipeline    = "replay / bare pipeline"
+	sharedGets      = "GETs of eight consumers / of one"
+	seekGets        = "GETs of a seek to a time"
+	besideReplay    = "producer p99 beside a replay, ms"
+	besideHotRead   = "producer p99 beside a hot read, ms"
+	latencyP50      = "end to end p50, ms"
+	latencyP99      = "end to end p99, ms"
+	syncTime        = "a sync of 16 KiB, ms"
+	scaleCreate     = "create, CPU s"
+	scaleProduce    = "produce to all, CPU s"
+	scaleUpload     = "upload a segment of each, CPU s"
+	scaleConsume    = "replay all, CPU s"
+	idleCPU         = "idle, % of a core"
 	amplification   = "bytes downloaded / served"
 	readyFresh      = "fresh, s"
 	readyAfterKill  = "after kill -9, s"
@@ -80,6 +92,13 @@ func (s samples) median() float64 {
 	sorted := slices.Sorted(slices.Values(s))
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
+
+// percentile is the sample that a share of them do not exceed.
+func (s samples) percentile(share float64) float64 {
+	return slices.Sorted(slices.Values(s))[int(share*float64(len(s)-1))]
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 func (s samples) String() string {
 	if len(s) < 2 {

@@ -60,10 +60,8 @@ func underLoad(ctx context.Context, br *broker, name string, disturb func(contex
 	if err == nil {
 		err = (&steadyLoad{topic: t}).during(ctx, disturb)
 	}
-	for _, step := range []func(*topic, context.Context) error{(*topic).awaitAllRecords, (*topic).consume, (*topic).remove} {
-		if err == nil {
-			err = step(t, ctx)
-		}
+	if err == nil {
+		err = steps(ctx, t.awaitAllRecords, t.consume, t.remove)
 	}
 	if err != nil {
 		return fmt.Errorf("%s on %s: %w", name, br.name, err)

@@ -79,16 +79,14 @@ func rest(ctx context.Context, d time.Duration) error {
 func (b *bench) measureBusy(ctx context.Context, scenario string, shape shape, segmentBytes int) error {
 	return b.onMinIO(ctx, scenario, []string{fmt.Sprint("bucket.max.lag.ms=", busyLag.Milliseconds())}, func(s *site) (err error) {
 		w, h := newWorkload(shape, byteSize(busyRate*busyIntervals*busyLag.Seconds())), &history{site: s}
-		w.rate = busyRate
+		w.rate, w.start = busyRate, time.Now()
 		h.topic, err = createTopic(ctx, s.firn, scenario, w, map[string]string{"local.retention.bytes": "0", "segment.bytes": fmt.Sprint(segmentBytes)})
 		if err != nil {
 			return err
 		}
 		progress("%s: producing for %s", scenario, busyIntervals*busyLag)
-		for _, step := range []func(context.Context) error{h.produce, h.moveToBucket, h.listSegments, h.consume} {
-			if err := step(ctx); err != nil {
-				return err
-			}
+		if err := steps(ctx, h.produce, h.moveToBucket, h.listSegments, h.consume); err != nil {
+			return err
 		}
 		b.results.add(row{scenario, uploadRatio}, firn, float64(s.proxy.Uploaded())/float64(h.logBytes))
 		return nil

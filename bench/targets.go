@@ -27,45 +27,72 @@ func (t target) verdict() string {
 }
 
 // targets lists those that this run has measured.
-func targets(r *results) []target {
+func targets(r *results, partitions int) []target {
 	var all []target
 	judge := func(scenario, metric, relation string, bound float64) {
 		all = append(all, target{scenario + " " + metric, r.of(row{scenario, metric}, firn).median(), relation, bound})
 	}
-	for _, s := range hotScenarios() {
-		if s.sync { // Rates are promised for Firn's defaults.
-			judge(s.name(), produceRate, atLeast, 1_000_000)
-			judge(s.name(), consumeRate, atLeast, 1_000_000)
-		}
-	}
-	for _, s := range hotScenarios() {
-		for _, metric := range []string{produceCPU, consumeCPU} {
-			judge(s.name(), metric, atMost, r.of(row{s.name(), metric}, kafka).median())
-		}
-	}
-	judge(coldScenario, overMeasured, atLeast, 4)
-	// The nominal rate is the stricter base: a real connection also waits for each first byte.
-	judge(coldScenario, overNominal, atLeast, 4)
-	judge(readyScenario, readyFresh, under, 1)
-	judge(readyScenario, readyAfterKill, under, 1)
-	judge(offsetsScenario, fetchAfterKill, under, 1)
-	judge(offsetsScenario, fetchAfterStop, under, 1)
-	judge(offsetsScenario, memoryAfterKill, under, 300)
-	judge(offsetsScenario, memoryAfterStop, under, 300)
-	for _, s := range replicatedScenarios() {
-		judge(s.name(), produceCPU, atMost, r.of(row{s.name(), produceCPU}, kafka).median())
-	}
-	// A bound on pauses holds for every run, not for the usual one.
+	ours := func(scenario, metric string) float64 { return r.of(row{scenario, metric}, firn).median() }
+	theirs := func(scenario, metric string) float64 { return r.of(row{scenario, metric}, kafka).median() }
+	// A bound on pauses or requests holds for every run, not for the usual one.
 	judgeWorst := func(scenario, metric string, bound float64) {
 		if runs := r.of(row{scenario, metric}, firn); len(runs) > 0 {
 			all = append(all, target{scenario + " " + metric + " (worst run)", slices.Max(runs), atMost, bound})
+		}
+	}
+
+	for _, s := range []shape{narrowShape(), wideShape()} {
+		judge(hotScenario{shape: s, sync: true}.name(), produceRate, atLeast, theirs(hotScenario{shape: s}.name(), produceRate))
+		judge(latencyName(s), latencyP99, atMost, theirs(latencyName(s), latencyP99)+2*ours(floorScenario, syncTime))
+		for _, replicated := range []bool{false, true} {
+			name := hotScenario{shape: s, replicated: replicated}.name()
+			judge(name, produceCPU, atMost, theirs(name, produceCPU)/2)
+			judge(name, produceRate, atLeast, theirs(name, produceRate))
+		}
+	}
+	wide := hotScenario{shape: wideShape(), sync: true}.name()
+	judge(wide, produceRate, atLeast, 3*theirs(wide, produceRate))
+	judge(hotScenario{shape: bulkShape(), sync: true}.name(), produceCPU, atMost, 1.25*ours(floorScenario, produceCPU))
+	for _, s := range hotShapes() {
+		name := hotScenario{shape: s, sync: true}.name()
+		judge(name, consumeRate, atLeast, theirs(hotScenario{shape: s}.name(), consumeRate))
+		judge(name, consumeCPU, atMost, 1.5*ours(floorScenario, consumeCPU))
+	}
+	for _, s := range rateScenarios() {
+		judge(s.row(true).scenario, s.metric, atLeast, 1.5*theirs(s.row(true).scenario, s.metric))
+	}
+	for _, name := range []string{coldScenario, wideColdScenario} {
+		judge(name, overPipeline, atLeast, 0.85)
+		judge(name, amplification, atMost, 1.1)
+	}
+	judge(coldScenario, sharedGets, atMost, 1.2)
+	judgeWorst(coldScenario, seekGets, 2)
+	judge(coldScenario, besideReplay, atMost, 1.2*ours(coldScenario, besideHotRead))
+	judge(readyScenario, readyAfterKill, atMost, theirs(readyScenario, readyAfterKill)/10)
+
+	whole, tenth := scaleName(partitions), scaleName(partitions/10)
+	judge(whole, peakMemory, under, 1024)
+	judge(whole, idleCPU, under, 2)
+	judgeWorst(whole, readyAfterKill, 5)
+	for _, metric := range []string{scaleCreate, scaleProduce, scaleUpload, scaleConsume, readyAfterKill, idleCPU, peakMemory} {
+		all = append(all, target{whole + " / " + tenth + " " + metric, ours(whole, metric) / ours(tenth, metric), atMost, 10})
+	}
+
+	judge(readyScenario, readyFresh, under, 1)
+	judge(offsetsScenario, fetchAfterKill, under, 1)
+	judge(offsetsScenario, fetchAfterStop, under, 1)
+	judge(offsetsScenario, memoryAfterKill, under, 256)
+	judge(offsetsScenario, memoryAfterStop, under, 256)
+	for _, s := range replicatedScenarios() {
+		if s.sync {
+			judge(s.name(), produceCPU, atMost, theirs(s.name(), produceCPU))
 		}
 	}
 	judgeWorst(rollingScenario, longestStall, 500)
 	judgeWorst(failoverScenario, afterLeader, 3)
 	judgeWorst(failoverScenario, afterController, 3)
 	judge(moveScenario, moveTime, under, 5)
-	judge(moveScenario, moveCopied, atMost, r.of(row{moveScenario, moveLocal}, firn).median())
+	judge(moveScenario, moveCopied, atMost, ours(moveScenario, moveLocal))
 	// The new replica reads the last segment's index. One chunk of history would be 8 MiB.
 	judge(moveScenario, moveDownloaded, under, 8)
 	judge(trickleScenario, putRate, atMost, 15)
@@ -79,12 +106,12 @@ func targets(r *results) []target {
 
 	var peaks samples
 	for _, at := range r.rows {
-		if at.metric == peakMemory && at.scenario != siegeScenario {
+		if at.metric == peakMemory && at.scenario != siegeScenario && at.scenario != whole {
 			peaks = append(peaks, r.of(at, firn)...)
 		}
 	}
 	if len(peaks) > 0 {
-		all = append(all, target{"highest " + peakMemory, slices.Max(peaks), under, 300})
+		all = append(all, target{"highest " + peakMemory, slices.Max(peaks), under, 256})
 	}
 	return slices.DeleteFunc(all, func(t target) bool { return math.IsNaN(t.got) || math.IsNaN(t.bound) })
 }

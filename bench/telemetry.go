@@ -22,7 +22,7 @@ func (b *bench) measureTelemetry(ctx context.Context) (err error) {
 	}
 	costs := map[*broker]cost{}
 	return alternate(pairsPerRun*b.runs, sides, func(run int, br *broker) error {
-		t, err := hotScenario{shape: hotShapes()[0]}.create(ctx, br, fmt.Sprint(telemetryScenario, run), b.size/4)
+		t, err := hotScenario{shape: narrowShape()}.create(ctx, br, fmt.Sprint(telemetryScenario, run), b.size/4)
 		if err != nil {
 			return err
 		}

@@ -50,6 +50,9 @@ func createTopic(ctx context.Context, br *broker, name string, w workload, setti
 	return t, t.awaitOffsets(ctx, "the partitions of "+name, (*kadm.Client).ListEndOffsets, 0)
 }
 
+// with returns the topic with a part of its workload, or a continuation.
+func (t *topic) with(w workload) *topic { return &topic{w, t.name, t.broker} }
+
 // remove returns once the topic's folders have left the disk.
 func (t *topic) remove(ctx context.Context) error {
 	err := t.admin(func(admin *kadm.Client) error {
@@ -72,10 +75,14 @@ func (t *topic) awaitRemoval(ctx context.Context, n *node) error {
 // moveToBucket seals the active segments and returns once no record is left on
 // local disk. The topic must have local.retention.bytes=0.
 func (t *topic) moveToBucket(ctx context.Context) error {
-	if err := t.admin(func(admin *kadm.Client) error { return setTopic(ctx, admin, t.name, "segment.ms", "1000") }); err != nil {
+	if err := t.seal(ctx); err != nil {
 		return err
 	}
 	return t.awaitOffsets(ctx, t.name+" to leave local disk", (*kadm.Client).ListLocalLogStartOffsets, t.perPartition)
+}
+
+func (t *topic) seal(ctx context.Context) error {
+	return t.admin(func(admin *kadm.Client) error { return setTopic(ctx, admin, t.name, "segment.ms", "1000") })
 }
 
 // awaitAllRecords returns once every partition ends exactly where it should.

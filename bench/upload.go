@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// measureUpload is 1x1m-sync with uploads on. Kafka has no bucket to compare.
+// measureUpload is the synced hot scenarios with uploads on. Kafka has no bucket to compare.
 func (b *bench) measureUpload(ctx context.Context) (err error) {
 	minio, stopMinIO, err := b.startMinIO(ctx)
 	if err != nil {
@@ -18,15 +18,21 @@ func (b *bench) measureUpload(ctx context.Context) (err error) {
 		return err
 	}
 	defer b.retire(br, uploadScenario, &err)
-	return alternate(b.runs, []*broker{br}, func(run int, br *broker) error { return b.uploadRun(ctx, br, run) })
+	for _, s := range hotShapes() {
+		for run := 1; run <= b.runs && err == nil; run++ {
+			err = b.uploadRun(ctx, br, s, run)
+		}
+	}
+	return err
 }
 
-func (b *bench) uploadRun(ctx context.Context, br *broker, run int) error {
-	name := fmt.Sprint(uploadScenario, "-run", run)
-	t, err := createTopic(ctx, br, name, newWorkload(bulkShape(), b.size), map[string]string{
+func (b *bench) uploadRun(ctx context.Context, br *broker, s shape, run int) error {
+	label := uploadScenario + "-" + s.name
+	name := fmt.Sprint(label, "-run", run)
+	t, err := createTopic(ctx, br, name, newWorkload(s, b.size), map[string]string{
 		"local.retention.bytes": "0",
 		// Several segments a run, so that uploads compete with the producer.
-		"segment.bytes": fmt.Sprint(min(max(int64(b.size)/4, 2<<20), 1<<30)),
+		"segment.bytes": fmt.Sprint(min(max(int64(b.size)/4/int64(s.partitions), 2*int64(s.batchBytes), 1<<20), 1<<30)),
 	})
 	if err != nil {
 		return err
@@ -47,8 +53,8 @@ func (b *bench) uploadRun(ctx context.Context, br *broker, run int) error {
 		return err
 	}
 	rate := t.recordRate(cost{elapsed: producing})
-	b.results.add(row{uploadScenario, produceRate}, firn, rate)
-	b.results.add(row{uploadScenario, uploadCPU}, firn, t.cpuPerGiB(total))
+	b.results.add(row{label, produceRate}, firn, rate)
+	b.results.add(row{label, uploadCPU}, firn, t.cpuPerGiB(total))
 	progress("%s: %s records/s in, all in the bucket after %.1f s", name, number(rate), total.elapsed.Seconds())
 	return t.remove(ctx)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -35,8 +36,11 @@ type workload struct {
 	// The workload is the offsets from first up to perPartition.
 	first, perPartition int64
 	noise               []byte
-	// rate, unless 0, is the bytes of values to produce in a second.
-	rate float64
+	// born is the timestamp of the first slab. Each later one is a millisecond on.
+	born time.Time
+	// rate, unless 0, is the bytes of values to produce in a second, from start on.
+	rate  float64
+	start time.Time
 }
 
 // newWorkload rounds size up to whole slabs in every partition.
@@ -44,7 +48,23 @@ func newWorkload(s shape, size byteSize) workload {
 	round := int64(s.partitions) * slabRecords * valueBytes
 	noise := make([]byte, noiseBytes+valueBytes)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // Never fails.
-	return workload{shape: s, perPartition: (int64(size) + round - 1) / round * slabRecords, noise: noise}
+	return workload{shape: s, perPartition: (int64(size) + round - 1) / round * slabRecords, noise: noise, born: time.Now().Add(-2 * time.Hour)}
+}
+
+// last is the final part of a workload.
+func (w workload) last(size byteSize) workload {
+	w.first = max(w.first, w.perPartition-newWorkload(w.shape, size).perPartition)
+	return w
+}
+
+func (w *workload) timeOf(offset int64) time.Time {
+	return w.born.Add(time.Duration(offset/slabRecords) * time.Millisecond)
+}
+
+// due is when the slab at an offset is meant to be sent.
+func (w *workload) due(partition int32, offset int64) time.Time {
+	before := (offset-w.first)*int64(w.partitions) + int64(partition)*slabRecords
+	return w.start.Add(time.Duration(float64(before*valueBytes) / w.rate * float64(time.Second)))
 }
 
 func (w *workload) records() int64 { return (w.perPartition - w.first) * int64(w.partitions) }

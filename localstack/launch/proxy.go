@@ -80,8 +80,8 @@ func (p *Proxy) Deny() { p.switchTo(proxyMode{deny: true}) }
 // Requests counts the requests received, including those refused or left hanging.
 func (p *Proxy) Requests() int64 { return p.requests.Load() }
 
-// Gets counts the GET requests forwarded. Listings are GETs too.
-func (p *Proxy) Gets() int64 { return p.gets.Load() }
+// SegmentGets counts the GET requests forwarded for segments and their indexes.
+func (p *Proxy) SegmentGets() int64 { return p.gets.Load() }
 
 // Downloaded counts the body bytes sent in answer to GET requests.
 func (p *Proxy) Downloaded() int64 { return p.downloaded.Load() }

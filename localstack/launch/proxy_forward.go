@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -52,7 +53,9 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, link Link) error
 		_, err := io.Copy(w, response.Body)
 		return err
 	}
-	p.gets.Add(1)
+	if strings.Contains(r.URL.Path, "/segments/") {
+		p.gets.Add(1)
+	}
 	pace := newPacer(ctx, link)
 	if response.ContentLength < 0 {
 		return p.download(w, response.Body, -1, pace)

@@ -62,7 +62,7 @@ func TestProxySlowsAndCountsDownloads(t *testing.T) {
 	proxy := startProxy(t, launch.Link{FirstByte: 50 * time.Millisecond, BytesPerSecond: 10_000_000}, serveBytes(content))
 
 	began := time.Now()
-	_, reply, err := call(t, http.MethodGet, proxy.Endpoint, nil)
+	_, reply, err := call(t, http.MethodGet, proxy.Endpoint+"/bucket/segments/0.log", nil)
 	require.NoError(t, err)
 	require.GreaterOrEqual(t, time.Since(began), 150*time.Millisecond)
 	require.True(t, bytes.Equal(content, reply))
@@ -70,7 +70,7 @@ func TestProxySlowsAndCountsDownloads(t *testing.T) {
 	_, _, err = call(t, http.MethodHead, proxy.Endpoint, nil)
 	require.NoError(t, err)
 	require.EqualValues(t, 2, proxy.Requests())
-	require.EqualValues(t, 1, proxy.Gets())
+	require.EqualValues(t, 1, proxy.SegmentGets())
 	require.EqualValues(t, len(content), proxy.Downloaded())
 }
 
