@@ -31,6 +31,9 @@ const (
 	bufferBytes = 2 << 20
 	// parallelSyncs bounds the segments that are synced at once, by a round or for reuse.
 	parallelSyncs = 16
+	// turnTime is how long one file is used, unless it fills sooner. So under light load
+	// the files stay short, and soon stop growing, which makes their syncs slower.
+	turnTime = 2 * time.Minute
 )
 
 // Target names a segment.
@@ -83,6 +86,7 @@ type Journal struct {
 	// Only the goroutine that runs rounds uses the rest.
 	current, spare *file
 	spareFree      chan error // delivers once the spare may be reused
+	turnBegan      time.Time
 	broken         bool
 	buffer         []byte
 }
@@ -109,7 +113,7 @@ func Open(o Options) (*Journal, error) {
 	j := &Journal{
 		logger: o.Log, syncs: o.Syncs, waiting: map[Source]struct{}{},
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
-		current: files[0], spare: files[1], spareFree: make(chan error, 1),
+		current: files[0], spare: files[1], spareFree: make(chan error, 1), turnBegan: time.Now(),
 	}
 	j.spareFree <- nil
 	go j.run()
@@ -197,10 +201,11 @@ func (j *Journal) round(sources map[Source]struct{}) {
 // add copies a write into the journal, and reports whether it could.
 func (j *Journal) add(source Source, w Write) bool {
 	size := entryHeaderSize + w.To - w.From
+	full := j.current.end+int64(len(j.buffer))+size > j.current.limit
 	switch {
 	case j.broken, firstEntry+size > j.current.limit:
 		return false
-	case j.current.end+int64(len(j.buffer))+size > j.current.limit && !j.rotate():
+	case (full || time.Since(j.turnBegan) > turnTime && len(j.spareFree) > 0) && !j.rotate():
 		return false
 	case int64(len(j.buffer))+size > bufferBytes && !j.flush():
 		return false
@@ -231,7 +236,7 @@ func (j *Journal) rotate() bool {
 		return false
 	}
 	full := j.current
-	j.current, j.spare = j.spare, full
+	j.current, j.spare, j.turnBegan = j.spare, full, time.Now()
 	go func() { j.spareFree <- full.retire() }()
 	return true
 }

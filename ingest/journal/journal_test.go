@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -288,4 +289,16 @@ func TestAFileWhoseSegmentCannotBeSyncedIsKeptForTheNextStart(t *testing.T) {
 	require.ErrorIs(t, r.stop(), vfs.ErrSync)
 	require.EqualValues(t, 1, r.sources[0].syncs.Load())
 	r.survivesAPowerCut()
+}
+
+func TestUnderLightLoadTheFilesStopGrowing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 1, roomy)
+		for range 100 {
+			r.write(r.sources[0], 1000)
+			r.survivesAPowerCut()
+			time.Sleep(time.Minute)
+		}
+		require.Less(t, len(read(t, r.disk, firstFile)), tight)
+	})
 }

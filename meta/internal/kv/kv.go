@@ -30,7 +30,7 @@ func Open(dir string, syncWrites bool, logger *slog.Logger, load func(*badger.DB
 		WithLogger(badgerLogger{logger}).WithMetricsEnabled(false).
 		WithSyncWrites(syncWrites).WithDetectConflicts(false).
 		WithChecksumVerificationMode(options.OnBlockRead).WithVerifyValueChecksum(true).
-		WithMemTableSize(memTableBytes).WithNumMemtables(2).WithNumCompactors(2).
+		WithMemTableSize(memTableBytes).WithNumMemtables(2).WithNumLevelZeroTables(2).WithNumCompactors(2).
 		WithBlockCacheSize(blockCacheBytes).WithIndexCacheSize(indexCacheBytes).
 		WithValueLogFileSize(16 << 20)
 	open := func() (*badger.DB, error) {
