@@ -25,6 +25,8 @@ type call struct {
 	clientID string
 	// changed says that the request has changed the metadata.
 	changed atomic.Bool
+	// settled says that a pipelined request's answer has nothing to wait for.
+	settled bool
 }
 
 // within returns the context of work that the request allows some milliseconds for.

@@ -39,7 +39,8 @@ var errBadRequest = errors.New("bad request")
 
 // conn is a client's connection. One goroutine reads and begins requests, and
 // another finishes them and writes the replies. So produces that are sent back
-// to back share a sync, and a client that leaves ends its long poll.
+// to back share a sync, and a client that leaves ends its long poll. The first
+// also writes a reply that need not wait, since waking the second costs more.
 type conn struct {
 	*Server
 	door *config.Listener
@@ -48,7 +49,8 @@ type conn struct {
 	// who is settled by the login.
 	who auth.Caller
 	in  *bufio.Reader
-	// out gathers replies, and writeErr is why no more can be sent. The writing goroutine owns both.
+	// out gathers replies, and writeErr is why no more can be sent. The
+	// writing goroutine owns both while any request is waiting, and else the reading one.
 	out      []byte
 	writeErr error
 
@@ -103,7 +105,9 @@ func (c *conn) serve() {
 	workers.Go(func() {
 		defer drop()
 		defer c.stopReading()
-		c.writeReplies()
+		for p := range c.replies {
+			c.finish(p)
+		}
 	})
 	workers.Go(func() {
 		defer close(c.replies)
@@ -168,9 +172,10 @@ func (c *conn) readRequest(size int, key kmsg.Key) error {
 	began := time.Now()
 	h, req, err := c.decode(in, a)
 	var answer answer
+	call := &call{conn: c, clientID: h.clientID}
 	switch {
 	case err == nil:
-		answer, err = a.begin(&call{conn: c, clientID: h.clientID}, req)
+		answer, err = a.begin(call, req)
 	case key == kmsg.ApiVersions && errors.Is(err, errVersion):
 		answer, err = c.refuseAPIVersions, nil
 	}
@@ -186,33 +191,33 @@ func (c *conn) readRequest(size int, key kmsg.Key) error {
 		p.lease = in.lease
 		c.exclusive.Add(1)
 	}
-	c.waiting.Add(1)
-	c.replies <- p
+	if c.waiting.Add(1) == 1 && call.settled {
+		c.finish(p)
+	} else {
+		c.replies <- p
+	}
 	return nil
 }
 
-// writeReplies finishes every request that has begun, even once it cannot reply.
-// Replies that are ready together leave in one write.
-func (c *conn) writeReplies() {
-	for p := range c.replies {
-		if p.exclusive {
-			c.flush()
-		}
-		reply := p.answer()
-		p.timer.Since(p.began)
-		c.release(intake{lease: p.lease})
-		if p.exclusive {
-			c.exclusive.Done()
-		}
-		c.writeReply(p.correlationID, reply)
-		if len(c.replies) == 0 || len(c.out) >= gatherBytes {
-			c.flush()
-		}
-		if c.writeErr != nil {
-			c.stopReading()
-		}
-		c.waiting.Add(-1)
+// finish answers a request, even once it cannot reply. Replies that are ready together leave in one write.
+func (c *conn) finish(p pending) {
+	if p.exclusive {
+		c.flush()
 	}
+	reply := p.answer()
+	p.timer.Since(p.began)
+	c.release(intake{lease: p.lease})
+	if p.exclusive {
+		c.exclusive.Done()
+	}
+	c.writeReply(p.correlationID, reply)
+	if len(c.replies) == 0 || len(c.out) >= gatherBytes {
+		c.flush()
+	}
+	if c.writeErr != nil {
+		c.stopReading()
+	}
+	c.waiting.Add(-1)
 }
 
 // flush sends the gathered replies. A pipelined answer calls it before it waits.

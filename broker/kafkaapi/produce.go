@@ -44,6 +44,7 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
 		replies := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
+		writes = slices.Grow(writes, len(replies))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: replies}
 		for j, p := range t.Partitions {
 			w := write{reply: &replies[j], ref: topicRef{t.Topic, t.TopicID, req.Version >= 13}}
@@ -70,9 +71,10 @@ func beginProduce(c *call, request kmsg.Request) (answer, error) {
 		}
 		return nil, nil
 	}
-	acks, timeout := req.Acks, req.TimeoutMillis
+	timeout := req.TimeoutMillis
+	c.settled = req.Acks != acksAll || !slices.ContainsFunc(writes, write.uncommitted)
 	return func() kmsg.Response {
-		if acks == acksAll {
+		if !c.settled {
 			c.awaitCommits(writes, timeout)
 		}
 		var leaders []kmsg.MetadataResponseBroker
@@ -103,11 +105,13 @@ func (w write) refuse(code int16) {
 	}
 }
 
+func (w write) uncommitted() bool { return w.err == nil && w.hot.HighWatermark() < w.end }
+
 func (c *call) awaitCommits(writes []write, timeoutMillis int32) {
 	ctx, cancel := c.within(timeoutMillis)
 	defer cancel()
 	for i := range writes {
-		if w := &writes[i]; w.err == nil && w.hot.HighWatermark() < w.end {
+		if w := &writes[i]; w.uncommitted() {
 			c.flush()
 			if w.err = w.hot.Await(ctx, w.end); errors.Is(w.err, ingest.ErrTooFewReplicas) {
 				w.err = kerr.NotEnoughReplicasAfterAppend

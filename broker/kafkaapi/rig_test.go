@@ -58,12 +58,12 @@ func onBoth(t *testing.T, test func(*testing.T, *client)) {
 
 // node is a Firn in this process.
 type node struct {
-	t        *testing.T
+	t        testing.TB
 	settings []string
 	*broker.Broker
 }
 
-func startFirn(t *testing.T, settings ...string) *node {
+func startFirn(t testing.TB, settings ...string) *node {
 	n := &node{t: t, settings: append([]string{"log.dirs=" + t.TempDir(), "listeners=PLAINTEXT://127.0.0.1:0", "http.listener=", noInitialDelay}, settings...)}
 	n.start()
 	t.Cleanup(func() { require.NoError(t, n.Close()) })
@@ -90,11 +90,11 @@ func (n *node) dial() *client {
 // client sends exactly the requests that it is given, at exactly their versions.
 type client struct {
 	net.Conn
-	t              *testing.T
+	t              testing.TB
 	sent, received int32
 }
 
-func dial(t *testing.T, addr string) *client {
+func dial(t testing.TB, addr string) *client {
 	conn, err := net.Dial("tcp", addr)
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
@@ -142,7 +142,7 @@ func (c *client) requireClosed() {
 }
 
 // until polls on the test's own goroutine, so that done may fail the test.
-func until(t *testing.T, what string, done func() bool) {
+func until(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "gave up waiting until %s", what)
@@ -150,7 +150,7 @@ func until(t *testing.T, what string, done func() bool) {
 }
 
 // is checks an error code by name. Nil stands for success.
-func is(t *testing.T, want error, code int16, about ...any) {
+func is(t testing.TB, want error, code int16, about ...any) {
 	t.Helper()
 	require.Equal(t, want, kerr.ErrorForCode(code), about...)
 }
@@ -232,7 +232,7 @@ func partitionsOf(resp *kmsg.FetchResponse) (partitions []kmsg.FetchResponseTopi
 	return partitions
 }
 
-func valuesOf(t *testing.T, p kmsg.FetchResponseTopicPartition) (values []string) {
+func valuesOf(t testing.TB, p kmsg.FetchResponseTopicPartition) (values []string) {
 	t.Helper()
 	is(t, nil, p.ErrorCode)
 	for _, r := range batchtest.Read(t, p.RecordBatches) {

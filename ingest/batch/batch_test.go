@@ -171,14 +171,45 @@ func TestCutReturnsWholeBatchesWithinTheLimits(t *testing.T) {
 	}
 }
 
+func TestANumberWithMoreBitsThanItsTypeIsRefused(t *testing.T) {
+	for _, c := range []struct {
+		time, offset string
+		ok           bool
+	}{
+		{"\x00", "\x80\x80\x80\x80\x00", true},
+		{"\x00", "\x80\x80\x80\x80\x10", false},
+		{"\x00", "\x80\x80\x80\x80\x80\x00", false},
+		{strings.Repeat("\x80", 9) + "\x00", "\x00", true},
+		{strings.Repeat("\x80", 9) + "\x02", "\x00", false},
+		{strings.Repeat("\x80", 10) + "\x00", "\x00", false},
+	} {
+		record := "\x00" + c.time + c.offset + "\x01\x01\x00" // with no key, value or header
+		data := edited(batch.None, func(b *kmsg.RecordBatch) {
+			b.NumRecords, b.LastOffsetDelta, b.Records = 1, 0, append([]byte{byte(2 * len(record))}, record...)
+		})
+		require.Equal(t, c.ok, admit(data, rules()) == nil, "%q", record)
+	}
+}
+
+func admitter(t testing.TB) (admit func(), bytes int64) {
+	data, decoder := batchtest.Full(), batch.NewDecoder()
+	return func() {
+		if err := decoder.Admit(data, rules(), now); err != nil {
+			t.Fatal(err)
+		}
+	}, int64(len(data))
+}
+
+func TestAdmittingAllocatesNothingForARecord(t *testing.T) {
+	admit, _ := admitter(t)
+	require.LessOrEqual(t, testing.AllocsPerRun(100, admit), 1.0)
+}
+
 func BenchmarkAdmit(b *testing.B) {
-	data := batch.Batch(batchtest.Of(slices.Repeat([]string{strings.Repeat("x", 100)}, 150)...))
-	decoder := batch.NewDecoder()
-	b.SetBytes(int64(len(data)))
+	admit, bytes := admitter(b)
+	b.SetBytes(bytes)
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := decoder.Admit(data, rules(), now); err != nil {
-			b.Fatal(err)
-		}
+		admit()
 	}
 }

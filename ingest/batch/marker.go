@@ -35,8 +35,7 @@ func (b Batch) Marker() (Marker, bool) {
 		return Marker{}, false
 	}
 	var r Record
-	c := cursor{data: b[HeaderSize:]}
-	if !c.record(&r) || len(r.Key) < markerKeySize || len(r.Value) < markerValueSize {
+	if !r.decode(b[HeaderSize:]) || len(r.Key) < markerKeySize || len(r.Value) < markerValueSize {
 		return Marker{}, false
 	}
 	kind := binary.BigEndian.Uint16(r.Key[2:])

@@ -1,10 +1,8 @@
 package batch
 
 import (
-	"encoding/binary"
 	"fmt"
 	"iter"
-	"math"
 )
 
 // Record is one record of a batch. Its bytes are valid during the visit only.
@@ -12,14 +10,17 @@ type Record struct {
 	Offset, Time int64
 	Key, Value   []byte // nil if null
 	encoded      []byte
+	headersAt    int
 }
 
 // Headers yields the names and values of a record's headers.
 func (r *Record) Headers() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		c := cursor{data: r.encoded}
-		c.varint() // the length
-		for left := c.upToHeaders(new(Record)); left > 0 && yield(c.bytes(), c.bytes()); left-- {
+		for at := r.headersAt; at < len(r.encoded); {
+			var name, value []byte
+			if name, value, at = header(r.encoded, at); !yield(name, value) {
+				return
+			}
 		}
 	}
 }
@@ -29,24 +30,23 @@ func (d *Decoder) Records(b Batch, visit func(*Record) bool) error {
 	return d.inflate(b, func(data []byte) error {
 		var record Record
 		baseOffset, baseTime := b.BaseOffset(), b.int64At(atBaseTime)
-		c := cursor{data: data}
+		stamped := b.LogAppendTime()
 		for i := range b.Count() {
-			start := c.at
-			if !c.record(&record) {
+			if !record.decode(data) {
 				return fmt.Errorf("%w: record %d of %d is malformed", ErrInvalid, i+1, b.Count())
 			}
-			record.encoded = data[start:c.at]
+			data = data[len(record.encoded):]
 			record.Offset += baseOffset
 			record.Time += baseTime
-			if b.LogAppendTime() {
+			if stamped {
 				record.Time = b.MaxTime()
 			}
 			if !visit(&record) {
 				return nil
 			}
 		}
-		if c.at != len(data) {
-			return fmt.Errorf("%w: %d bytes follow its %d records", ErrInvalid, len(data)-c.at, b.Count())
+		if len(data) > 0 {
+			return fmt.Errorf("%w: %d bytes follow its %d records", ErrInvalid, len(data), b.Count())
 		}
 		return nil
 	})
@@ -82,72 +82,60 @@ func (d *Decoder) FindTime(s *Scanner, from, time int64) (found *Stamp, err erro
 	return found, s.Err()
 }
 
-// cursor reads the fields of records. After any mistake bad stays set.
-type cursor struct {
-	data []byte
-	at   int
-	bad  bool
-}
-
-// record reads one record, with offset and time relative to the batch's.
-func (c *cursor) record(r *Record) bool {
-	length := c.varint()
-	start := c.at
-	headers := c.upToHeaders(r)
-	for ; headers > 0 && !c.bad; headers-- {
-		if name := c.bytes(); name == nil {
+// decode reads the record that data starts with, with its offset and time relative to the
+// batch's, and reports whether it is well formed. This is the hottest code of a produce.
+func (r *Record) decode(data []byte) bool {
+	n, at := varint(data, 0, 32)
+	if n < 0 || n > int64(len(data)-at) {
+		return false
+	}
+	data = data[:at+int(n)]
+	r.Time, at = varint(data, at+1, 64) // after the attributes, of which none is defined
+	r.Offset, at = varint(data, at, 32)
+	n, at = varint(data, at, 32)
+	r.Key, at = span(data, at, n)
+	n, at = varint(data, at, 32)
+	r.Value, at = span(data, at, n)
+	n, at = varint(data, at, 32)
+	for r.encoded, r.headersAt = data, at; n > 0; n-- {
+		var name []byte
+		if name, _, at = header(data, at); name == nil {
 			return false
 		}
-		c.bytes()
 	}
-	return !c.bad && headers == 0 && int64(c.at-start) == length
+	return n == 0 && at == len(data)
 }
 
-// upToHeaders reads what follows a record's length, and returns the number of its headers.
-func (c *cursor) upToHeaders(r *Record) int64 {
-	c.at++ // attributes, of which none is defined
-	r.Time = c.varlong()
-	r.Offset = c.varint()
-	r.Key = c.bytes()
-	r.Value = c.bytes()
-	return c.varint()
+// The rest read a field at a position and return the next. After any mistake that lies past the end.
+
+func header(data []byte, at int) (name, value []byte, next int) {
+	n, at := varint(data, at, 32)
+	name, at = span(data, at, n)
+	n, at = varint(data, at, 32)
+	value, at = span(data, at, n)
+	return name, value, at
 }
 
-func (c *cursor) varint() int64  { return c.number(false) }
-func (c *cursor) varlong() int64 { return c.number(true) }
-
-// number reads a field of 32 bits, or of 64 if it is long. Clients fail on one
-// that takes more bytes than its type can need, which would stop them for good.
-func (c *cursor) number(long bool) int64 {
-	if c.at >= len(c.data) {
-		c.bad = true
-		return 0
-	}
-	// Nearly every field fits one or two bytes, and this is the hottest code of a produce.
-	u, n := uint64(c.data[c.at]), 1
-	switch {
-	case u < 0x80:
-	case c.at+1 < len(c.data) && c.data[c.at+1] < 0x80:
-		u, n = u&0x7f|uint64(c.data[c.at+1])<<7, 2
-	default:
-		if u, n = binary.Uvarint(c.data[c.at:]); n <= 0 || !long && (n > binary.MaxVarintLen32 || u > math.MaxUint32) {
-			c.bad = true
-			return 0
+// varint refuses a number that has more bits than its type, since clients
+// would fail on it for good. Unlike binary.Varint it is small enough to be inlined.
+func varint(data []byte, at int, bits uint) (n int64, next int) {
+	var u uint64
+	for shift := uint(0); at < len(data) && shift < bits; shift += 7 {
+		b := uint64(data[at])
+		at++
+		if u |= b & 0x7f << shift; b>>min(bits-shift, 7) == 0 {
+			return int64(u>>1) ^ -int64(u&1), at
 		}
 	}
-	c.at += n
-	return int64(u>>1) ^ -int64(u&1)
+	return 0, len(data) + 1
 }
 
-func (c *cursor) bytes() []byte {
-	n := c.varint()
+// span returns n bytes, or nil for a negative length.
+func span(data []byte, at int, n int64) (field []byte, next int) {
 	if n < 0 {
-		return nil
+		return nil, at
+	} else if n > int64(len(data)-at) {
+		return nil, len(data) + 1
 	}
-	if n > int64(len(c.data)-c.at) {
-		c.bad = true
-		return nil
-	}
-	c.at += int(n)
-	return c.data[c.at-int(n) : c.at]
+	return data[at : at+int(n)], at + int(n)
 }

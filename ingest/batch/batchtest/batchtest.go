@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,6 +44,9 @@ type Spec struct {
 
 // Of builds a plain batch with the given values and the timestamp 1.
 func Of(values ...string) []byte { return Spec{Records: Records(values...)}.Build() }
+
+// Full returns about 16 KiB of 100-byte values, as a busy producer sends them.
+func Full() []byte { return Of(slices.Repeat([]string{strings.Repeat("x", 100)}, 150)...) }
 
 // Records returns a record with the timestamp 1 for each value.
 func Records(values ...string) []Record {
