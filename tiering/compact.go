@@ -46,7 +46,7 @@ type outline struct {
 // runCompaction compacts one partition at a time, which bounds memory and temporary space.
 func (s *Store) runCompaction(ctx context.Context) {
 	for pause := compactionInterval; sleep(ctx, pause); {
-		pause = compactionInterval
+		pause = s.Stretch(compactionInterval)
 		for _, l := range s.All() {
 			c, started := &l.cleaning, time.Now()
 			if ctx.Err() != nil || started.Before(c.retryAt) {

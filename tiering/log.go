@@ -36,6 +36,9 @@ type Log struct {
 	mirrors bool // a partition of the cluster that this node replays
 	replica atomic.Pointer[replica]
 
+	// found spares a fetch that asks again and again from reading the catalog each time.
+	found atomic.Pointer[foundSegment]
+
 	reshaping sync.Mutex
 
 	// The store's syncMu guards these three.
@@ -185,6 +188,25 @@ func (l *Log) leader(hot *ingest.Partition) controller.Leader {
 // catalog yields the segments in the bucket that end after offset.
 func (l *Log) catalog(offset int64) iter.Seq2[meta.Segment, error] {
 	return l.store.Meta.Segments(l.label.Topic, l.label.Partition, offset)
+}
+
+// foundSegment is an entry of the catalog, which holds while the metadata stays at an index.
+type foundSegment struct {
+	meta.Segment
+	index uint64
+}
+
+// recentSegmentAt is segmentAt for a reader, who can do with what was true a moment ago.
+func (l *Log) recentSegmentAt(offset int64) (meta.Segment, error) {
+	index := l.store.Meta.View().Index
+	if f := l.found.Load(); f != nil && f.index == index && f.Base <= offset && offset < f.End {
+		return f.Segment, nil
+	}
+	segment, err := l.segmentAt(offset)
+	if err == nil {
+		l.found.Store(&foundSegment{segment, index})
+	}
+	return segment, err
 }
 
 // segmentAt returns the segment in the bucket that holds offset.

@@ -27,8 +27,6 @@ func (s *Store) askForMaintenance() {
 // maintain rolls, expires and releases segments, and queues uploads. It never
 // waits for the bucket, so all of that goes on while the bucket is down.
 func (s *Store) maintain(ctx context.Context) {
-	tick := time.NewTicker(maintenanceInterval)
-	defer tick.Stop()
 	for looked := time.Now(); ; {
 		started := time.Now()
 		for _, l := range s.All() {
@@ -38,13 +36,13 @@ func (s *Store) maintain(ctx context.Context) {
 		}
 		looked = started
 		s.relieveDisk()
-		if !sleep(ctx, max(maintenancePause, min(time.Since(started), maintenanceInterval))) {
+		if !sleep(ctx, max(s.Stretch(maintenancePause), min(s.Stretch(time.Since(started)), maintenanceInterval))) {
 			return
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-time.After(s.Stretch(maintenanceInterval) - time.Since(started)):
 		case <-s.due:
 		case <-s.hot.Sealed():
 		}

@@ -69,6 +69,15 @@ func (s *Store) All() []*Log {
 	return slices.Collect(maps.Values(s.logs))
 }
 
+// Stretch lengthens the pause between two looks at all partitions, up to tenfold, on a
+// node that has very many. So they cost an idle node no more than a few would.
+func (s *Store) Stretch(pause time.Duration) time.Duration {
+	const unstretched, longest = 500, 10
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return pause * time.Duration(min(len(s.logs)/unstretched+1, longest))
+}
+
 func (s *Store) settings(v *meta.View, t *meta.Topic) config.Topic {
 	cfg := s.Config.Topic(s.Dynamic(v), t.Configs, 1) // a MinInSync that is not set is then no bound
 	cfg.Internal = meta.Internal(t.Name)
@@ -101,6 +110,7 @@ func (s *Store) follow(ctx context.Context) {
 		case <-outdated:
 		case <-reopen.C:
 			s.reconcile(true)
+			reopen.Reset(s.Stretch(reopenInterval))
 		}
 	}
 }

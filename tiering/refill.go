@@ -28,7 +28,7 @@ func (s *Store) runRefills(ctx context.Context) {
 			wait = backoff{}
 			select {
 			case <-outdated:
-			case <-time.After(reopenInterval):
+			case <-time.After(s.Stretch(reopenInterval)):
 			case <-ctx.Done():
 			}
 		} else if err := s.refill(ctx, logs); err != nil {

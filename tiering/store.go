@@ -94,6 +94,7 @@ type Store struct {
 	claimed  chan struct{} // closed once the bucket is known to be this cluster's
 	due      chan struct{} // asks for a round of maintenance
 	uploads  chan *Log
+	uploaded chan uploaded
 	suspects chan auditRequest
 
 	// TransactionLog holds back appends to that topic while a cut is taken.
@@ -118,7 +119,7 @@ func Open(o Options) (*Store, error) {
 		lookups: make(chan struct{}, parallelLookups), logs: map[ingest.ID]*Log{}, synced: meta.NewView(),
 		claimed: make(chan struct{}), due: make(chan struct{}, 1), uploads: make(chan *Log, uploadQueue),
 		unsynced: map[uuid.UUID]bool{}, reshapes: make(chan struct{}, parallelOpens), stop: func() {},
-		shipping: make(chan struct{}, 1), suspects: make(chan auditRequest, 1),
+		shipping: make(chan struct{}, 1), suspects: make(chan auditRequest, 1), uploaded: make(chan uploaded, uploadQueue),
 		indexes: otter.Must(&otter.Options[string, *index]{
 			MaximumWeight: indexMemoryBytes,
 			Weigher: func(_ string, x *index) uint32 {
@@ -184,6 +185,7 @@ func (s *Store) Start(ctx context.Context) error {
 		start(s.watchClaim)
 	}
 	callAudit.Handle(s.Meta.Peers(), s.auditLocal)
+	s.withBucket(running, s.runCommits)
 	s.withBucket(running, s.runAudits)
 	s.withBucket(running, s.followSuspects)
 	for range parallelUploads {

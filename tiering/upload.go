@@ -1,6 +1,7 @@
 package tiering
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,9 @@ import (
 	"firn/tiering/bucket"
 	"firn/tiering/keys"
 )
+
+// commitPause is stretched for the pause between commits.
+const commitPause = 50 * time.Millisecond
 
 var errPut = errors.New("writing to the bucket")
 
@@ -41,15 +45,15 @@ func (s *Store) runUploads(ctx context.Context) {
 			return
 		case l = <-s.uploads:
 		}
-		err := l.upload(ctx)
-		if err == nil {
-			l.backoff = backoff{}
+		commit, err := l.upload(ctx)
+		if commit == nil {
+			l.endUpload(err)
 		} else {
-			l.retryAt = time.Now().Add(l.backoff.next())
-			l.report(err, "an upload failed and will be tried again")
+			select {
+			case s.uploaded <- uploaded{log: l, commit: commit}:
+			case <-ctx.Done():
+			}
 		}
-		l.queued.Store(false)
-		s.askForMaintenance()
 		if errors.Is(err, errPut) {
 			// Each attempt reads a whole segment first, so wait until the bucket answers.
 			s.retry(ctx, "uploads wait for the bucket", s.checkClaim)
@@ -57,52 +61,103 @@ func (s *Store) runUploads(ctx context.Context) {
 	}
 }
 
-// upload moves the log's next sealed segment to the bucket, if it has one.
-func (l *Log) upload(ctx context.Context) error {
+// decision is what meta.Store.Update takes.
+type decision = func(*meta.View) (meta.Change, error)
+
+// uploaded is a segment that is in the bucket and not yet in the catalog.
+type uploaded struct {
+	log     *Log
+	commit  decision
+	refusal error
+}
+
+// runCommits puts all uploads that wait into one change. Each change has every node look
+// over its partitions, so the more of those there are, the longer it lets uploads gather.
+func (s *Store) runCommits(ctx context.Context) {
+	for {
+		var all []uploaded
+		select {
+		case first := <-s.uploaded:
+			for all = append(all, first); len(s.uploaded) > 0; {
+				all = append(all, <-s.uploaded)
+			}
+		case <-ctx.Done():
+			return
+		}
+		committing, cancel := context.WithTimeout(ctx, s.Config.Bucket.UploadTimeout)
+		err := s.Meta.Update(committing, func(v *meta.View) (together meta.Change, _ error) {
+			for i, u := range all {
+				change, refusal := u.commit(v)
+				together, all[i].refusal = append(together, change...), refusal
+			}
+			return together, nil
+		})
+		cancel()
+		for _, u := range all {
+			u.log.endUpload(cmp.Or(err, u.refusal))
+		}
+		sleep(ctx, s.Stretch(commitPause)-commitPause)
+	}
+}
+
+func (l *Log) endUpload(err error) {
+	if err == nil {
+		l.backoff = backoff{}
+	} else {
+		l.retryAt = time.Now().Add(l.backoff.next())
+		l.report(err, "an upload failed and will be tried again")
+	}
+	l.queued.Store(false)
+	l.store.askForMaintenance()
+}
+
+// upload writes the log's next sealed segment to the bucket, if it has one, and returns what adds it to the catalog.
+func (l *Log) upload(ctx context.Context) (decision, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.store.Config.Bucket.UploadTimeout)
 	defer cancel()
 	began := l.store.Meta.View()
 	s, hot, err := l.status()
 	if errors.Is(err, errBehind) {
-		return l.catchUp(ctx)
+		return nil, l.catchUp(ctx)
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	next, ok := s.nextUpload()
 	if !ok {
-		return nil
+		return nil, nil
 	}
 	if next.Base > s.Covered() {
-		return l.missing(s.Covered())
+		return nil, l.missing(s.Covered())
 	}
 	leader := l.leader(hot)
 	view, err := hot.Find(next.Base)
 	if errors.Is(err, segment.ErrNotLocal) {
-		return nil // it has just expired
+		return nil, nil // it has just expired
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	defer view.Close()
 
 	body, index, err := l.prepare(hot, view, max(view.Base, s.TieredEnd))
 	if err != nil {
-		return l.hotError(hot, view, err)
+		return nil, l.hotError(hot, view, err)
 	}
 	entry, err := l.put(ctx, began, body, index)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	entry.FirstAppend, entry.LastAppend = view.FirstAppend, view.LastAppend
 	entry.LastEpoch = -1
 	if _, last, err := view.Run().Locate(view.End - 1); err == nil && last.Count() > 0 {
 		entry.LastEpoch = last.LeaderEpoch()
 	}
-	return l.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
+	beganAt := began.Index // so that the view can be freed
+	return func(v *meta.View) (meta.Change, error) {
 		if p, ok := v.Partition(leader.Topic, leader.Partition); ok && entry.End <= p.Start {
 			return nil, nil // it expired on the way
 		}
-		return controller.CommitSegment(v, leader, entry, began.Index)
-	})
+		return controller.CommitSegment(v, leader, entry, beganAt)
+	}, nil
 }
 
 // put writes a segment's two objects under a new name, and returns its entry for the catalog.

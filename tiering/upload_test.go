@@ -4,15 +4,19 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
 	"firn/ingest/segment"
 	"firn/internal/vfs"
+	"firn/meta"
+	"firn/meta/controller"
 	"firn/tiering"
 )
 
@@ -169,4 +173,27 @@ func TestAPowerCutAnywhereInAnUploadOrReleaseLosesNothing(t *testing.T) {
 		}
 		require.Greater(t, len(p.catalog()), 15)
 	}, "bucket.delete.delay.ms=3600000")
+}
+
+func TestManyPartitionsShareTheirCommits(t *testing.T) {
+	const partitions = 500
+	simulate(t, func(t *testing.T, n *node) {
+		id := uuid.UUID{1}
+		n.update(func(v *meta.View) (meta.Change, error) {
+			return controller.CreateTopic(v, controller.NewTopic{ID: id, Name: "wide", Partitions: partitions, Replicas: 1})
+		})
+		before := n.meta.View().Index
+		n.Sync()
+		for _, l := range n.All() {
+			hot, err := l.Hot()
+			require.NoError(t, err)
+			_, err = hot.Append(record(10))
+			require.NoError(t, errors.Join(err, hot.Roll()))
+		}
+		n.await("all are uploaded", func() bool {
+			return !slices.ContainsFunc(n.meta.View().TopicByID(id).Partitions, func(p meta.Partition) bool { return p.TieredEnd != 1 })
+		})
+		require.Less(t, n.meta.View().Index-before, uint64(partitions/10))
+		require.Len(t, n.keys("segments/"), 2*partitions)
+	})
 }

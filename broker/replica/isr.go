@@ -11,17 +11,15 @@ import (
 	"firn/meta/controller"
 )
 
-// maxReviewPause bounds how long a lagging follower or a failed disk goes unnoticed.
-const maxReviewPause = 500 * time.Millisecond
+// reviewPause bounds how long a lagging follower or a failed disk goes unnoticed.
+const reviewPause = 500 * time.Millisecond
 
 // keepISRs proposes followers that have caught up or fallen behind, for all
 // partitions in one change, and gives up the replicas whose storage has failed.
 func (m *Manager) keepISRs(ctx context.Context) {
-	tick := time.NewTicker(min(maxReviewPause, m.Config.Cluster.ReplicaLag/2))
-	defer tick.Stop()
 	for sleep(ctx, firstRetry) {
 		select {
-		case <-tick.C:
+		case <-time.After(min(m.Logs.Stretch(reviewPause), m.Config.Cluster.ReplicaLag/2)):
 		case <-m.Logs.CaughtUp():
 		case <-ctx.Done():
 			return
@@ -44,6 +42,9 @@ func (m *Manager) keepISRs(ctx context.Context) {
 
 func (m *Manager) reviewISRs(now time.Time) (amendments []controller.Amendment, amended []*ingest.Partition) {
 	self, v := m.Config.NodeID, m.Meta.View()
+	if len(v.Brokers) == 1 && m.Config.Cluster.Lone {
+		return nil, nil
+	}
 	inService := func(id int32, process string) bool { return v.Brokers[id].Process == process && !v.Brokers[id].Fenced }
 	for _, log := range m.Logs.All() {
 		p, err := log.State()

@@ -18,6 +18,8 @@ const (
 	// at everything else while the metadata stands still.
 	watchInterval  = 50 * time.Millisecond
 	reviewInterval = time.Second
+	// An idle cluster's partitions are reviewed for one part in idleShare of the time, and once in longestRest at least.
+	idleShare, longestRest = 1000, 10 * time.Second
 	// suspectAfter is how late a heartbeat must be for the controller to try the broker's port.
 	suspectAfter = heartbeatInterval + 100*time.Millisecond
 )
@@ -83,11 +85,19 @@ func (t *term) run(ctx context.Context) {
 	defer workers.Wait()
 	defer cancel()
 	workers.Go(func() {
-		// Reviewing takes time with many partitions, and only the clock changes an idle cluster.
-		for ctx.Err() == nil {
-			_, outdated := t.Meta.Watch()
+		var reviewed *meta.View
+		for restUntil := time.Now(); ctx.Err() == nil; {
+			v, outdated := t.Meta.Watch()
 			began := time.Now()
-			t.warn("the controller cannot act", errors.Join(t.reviewVoters(), t.decide(ctx, t.review), t.recoverAll(ctx)))
+			err := t.reviewVoters()
+			// Reviewing takes time with many partitions, and only the clock changes an idle cluster.
+			if v != reviewed || began.After(restUntil) {
+				reviewErr := t.decide(ctx, t.review)
+				if err = errors.Join(err, reviewErr); reviewErr == nil {
+					reviewed, restUntil = v, began.Add(min(idleShare*time.Since(began), longestRest))
+				}
+			}
+			t.warn("the controller cannot act", errors.Join(err, t.recoverAll(ctx)))
 			sleep(ctx, min(max(watchInterval, 4*time.Since(began)), reviewInterval))
 			select {
 			case <-outdated:
@@ -96,8 +106,12 @@ func (t *term) run(ctx context.Context) {
 			}
 		}
 	})
-	for last := time.Now(); sleep(ctx, watchInterval) && t.current(); last = time.Now() {
-		for _, b := range t.silent(ctx, &workers, time.Since(last)-watchInterval) {
+	for last, pause := time.Now(), watchInterval; sleep(ctx, pause) && t.current(); last = time.Now() {
+		stalled := time.Since(last) - pause
+		if pause = watchInterval; t.Config.Cluster.Lone && len(t.Meta.View().Brokers) == 1 {
+			pause = reviewInterval // there is nobody to watch
+		}
+		for _, b := range t.silent(ctx, &workers, stalled) {
 			err := t.decide(ctx, func(v *meta.View) meta.Change { return controller.SetFenced(v, b.ID, b.Process, true) })
 			if t.warn("cannot fence a broker", err); err == nil {
 				t.Log.Warn("fenced a broker that does not answer", "broker", b.ID)
