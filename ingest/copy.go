@@ -115,8 +115,13 @@ func (s *Store) Truncate(label Label, offset int64) (*Partition, error) {
 	p.writeMu.Lock()
 	err := p.log.Cut(offset, func() error {
 		// The journal must not write the old records back. A new nonce makes its entries another folder's.
+		old, path := f, filepath.Join(s.dir(label), labelName)
 		f.Nonce = rand.Uint64()
-		if err := labelFormat().WriteJSON(s.opts.FS, filepath.Join(s.dir(label), labelName), f); err != nil {
+		if err := labelFormat().WriteJSON(s.opts.FS, path, f); err != nil {
+			var stored folder
+			if labelFormat().ReadJSON(s.opts.FS, path, &stored) == nil && stored == old {
+				return err // as on a full disk, after which the partition can be opened again
+			}
 			return fmt.Errorf("%w: %w", vfs.ErrSync, err) // nothing may be appended while it is unknown which nonce is stored
 		}
 		s.mu.Lock()

@@ -166,6 +166,19 @@ func TestATruncationSurvivesTheFailureOfAnyFileOperation(t *testing.T) {
 	}
 }
 
+func TestAFullDiskDuringATruncationDoesNotShutThePartitionUntilARestart(t *testing.T) {
+	for _, op := range []vfs.Op{vfs.OpCreate, vfs.OpWrite} {
+		synctest.Test(t, func(t *testing.T) {
+			n, h := newPast(t)
+			n.failOnce(op, "partition.label"+vfs.TempSuffix, syscall.ENOSPC)
+			_, err := n.Truncate(labelOf(1, 0), 13)
+			require.ErrorIs(t, err, syscall.ENOSPC)
+			require.NotErrorIs(t, err, vfs.ErrSync)
+			h.goOn(t, n, 13, nil)
+		})
+	}
+}
+
 func TestWhoeverWaitsForATruncatedRecordIsNotToldThatItIsCommitted(t *testing.T) {
 	inTeam(t, func(t *testing.T, l *team) {
 		l.add(1)
