@@ -13,6 +13,7 @@ import (
 	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/ingest/segment"
+	"firn/internal/clock"
 	"firn/internal/peer"
 	"firn/meta"
 	"firn/tiering/bucket"
@@ -39,7 +40,7 @@ const callAudit peer.Method[auditRequest, int64] = "tiering.audit"
 // everyAudit begins at a random moment, so that frequent restarts neither prevent nor multiply audits.
 func (s *Store) everyAudit(ctx context.Context, audit func(context.Context) error) {
 	interval := s.Config.Bucket.AuditInterval
-	for pause := rand.N(interval + 1); interval > 0 && sleep(ctx, pause); pause = interval {
+	for pause := rand.N(interval + 1); interval > 0 && clock.Sleep(ctx, pause); pause = interval {
 		s.warn.of(audit(ctx), "cannot finish an audit of the bucket")
 	}
 }
@@ -68,7 +69,7 @@ func (s *Store) suspect(entry meta.Segment, err error) {
 }
 
 func (s *Store) followSuspects(ctx context.Context) {
-	for sleep(ctx, suspectPause) {
+	for clock.Sleep(ctx, suspectPause) {
 		select {
 		case req := <-s.suspects:
 			s.warn.of(s.audit(ctx, req), "cannot check an object that a read has failed on")

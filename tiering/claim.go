@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"firn/internal/clock"
 	"firn/internal/envelope"
 	"firn/meta"
 	"firn/tiering/bucket"
@@ -92,7 +93,7 @@ func (s *Store) CheckBucket(ctx context.Context) error {
 			s.warn.of(err, waitingForBucket)
 			return nil
 		}
-		if !sleep(ctx, firstBackoff) { // the controller may be moving to it right now
+		if !clock.Sleep(ctx, firstBackoff) { // the controller may be moving to it right now
 			return absent
 		}
 	}
@@ -117,13 +118,13 @@ func (s *Store) lookForClaim(ctx context.Context) error {
 // findClaim lets a node that is not the controller use the bucket, once the controller has.
 func (s *Store) findClaim(ctx context.Context) {
 	var wait backoff
-	for pause := time.Duration(0); !s.hasClaim() && sleep(ctx, pause); pause = firstBackoff {
+	for pause := time.Duration(0); !s.hasClaim() && clock.Sleep(ctx, pause); pause = firstBackoff {
 		if _, leading := s.Meta.Quorum().Term(); leading || s.Meta.View().Published.Index == 0 {
 			continue
 		}
 		if err := s.lookForClaim(ctx); err != nil {
 			s.warn.of(err, waitingForBucket)
-			sleep(ctx, wait.next())
+			clock.Sleep(ctx, wait.next())
 		}
 	}
 }
@@ -169,7 +170,7 @@ func (s *Store) checkVersion(ctx context.Context, self meta.Cluster) error {
 func (s *Store) watchClaim(ctx context.Context) {
 	next := s.Meta.View().Cluster
 	next.Generation++
-	for sleep(ctx, cmp.Or(s.Config.Bucket.PointInterval(), requestTimeout)) {
+	for clock.Sleep(ctx, cmp.Or(s.Config.Bucket.PointInterval(), requestTimeout)) {
 		look, cancel := context.WithTimeout(ctx, requestTimeout)
 		_, err := bucket.ReadAll(look, s.Bucket, keys.Claim(next), 0, -1)
 		if cancel(); err == nil {

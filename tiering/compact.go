@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"firn/ingest/segment"
+	"firn/internal/clock"
 	"firn/internal/config"
 	"firn/meta"
 	"firn/meta/controller"
@@ -45,7 +46,7 @@ type outline struct {
 
 // runCompaction compacts one partition at a time, which bounds memory and temporary space.
 func (s *Store) runCompaction(ctx context.Context) {
-	for pause := compactionInterval; sleep(ctx, pause); {
+	for pause := compactionInterval; clock.Sleep(ctx, pause); {
 		pause = s.Stretch(compactionInterval)
 		for _, l := range s.All() {
 			c, started := &l.cleaning, time.Now()

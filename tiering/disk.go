@@ -9,6 +9,7 @@ import (
 
 	"firn/ingest"
 	"firn/ingest/segment"
+	"firn/internal/clock"
 	"firn/internal/config"
 )
 
@@ -58,7 +59,7 @@ func (d diskPolicy) budget(free, cached int64) budget {
 }
 
 func (s *Store) guardDisk(ctx context.Context) {
-	for sleep(ctx, diskInterval) {
+	for clock.Sleep(ctx, diskInterval) {
 		if s.measureDisk().release > 0 {
 			s.askForMaintenance()
 		}

@@ -38,11 +38,11 @@ func TestAShortDiskGivesUpTheCacheThenUploadedSegmentsThenActiveOnes(t *testing.
 		active := n.create("active").writeLarge(16)
 		untiered := n.create("untiered", "segment.bytes=1MiB", "remote.storage.enable=false").writeLarge(5)
 		n.idle()
-		require.Greater(t, n.CacheStats().Bytes, int64(3*mib))
+		require.Greater(t, n.Report().Cache.Bytes, int64(3*mib))
 
 		n.leaveFree(30 * mib)
 		n.idle()
-		require.LessOrEqual(t, n.CacheStats().Bytes, int64(5*mib/2))
+		require.LessOrEqual(t, n.Report().Cache.Bytes, int64(5*mib/2))
 		require.Zero(t, uploaded.bounds().LocalStart)
 
 		n.leaveFree(31 * mib)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/meta"
 	"firn/meta/controller"
 )
@@ -36,7 +37,7 @@ func (s *Store) maintain(ctx context.Context) {
 		}
 		looked = started
 		s.relieveDisk()
-		if !sleep(ctx, max(s.Stretch(maintenancePause), min(s.Stretch(time.Since(started)), maintenanceInterval))) {
+		if !clock.Sleep(ctx, max(s.Stretch(maintenancePause), min(s.Stretch(time.Since(started)), maintenanceInterval))) {
 			return
 		}
 		select {

@@ -45,13 +45,13 @@ func TestAnyWorkloadReadsBackTheSameFromDiskCacheAndBucket(t *testing.T) {
 				w.check(local)
 				require.Equal(t, gets, n.segmentGets(), "the first topic is read from disk")
 				w.check(cold)
-				require.NotZero(t, n.CacheStats().Downloads, "the second is read from the bucket")
+				require.NotZero(t, n.Report().Cache.Downloads, "the second is read from the bucket")
 				w.check(split)
 
 				n.restart()
 				w.epoch++
 				w.check(cold)
-				require.Zero(t, n.CacheStats().Downloads, "and then from the cache")
+				require.Zero(t, n.Report().Cache.Downloads, "and then from the cache")
 			})
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/internal/envelope"
 	"firn/meta"
 	"firn/meta/controller"
@@ -104,7 +105,7 @@ func (m *mirror) probe(ctx context.Context) error {
 }
 
 func (m *mirror) run(ctx context.Context) {
-	for sleep(ctx, m.Config.Bucket.PointInterval()/looksPerInterval) {
+	for clock.Sleep(ctx, m.Config.Bucket.PointInterval()/looksPerInterval) {
 		m.retry(ctx, cannotFollow, m.follow)
 	}
 }

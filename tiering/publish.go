@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"firn/internal/clock"
 	"firn/meta"
 	"firn/tiering/bucket"
 	"firn/tiering/keys"
@@ -50,7 +51,7 @@ func (p *publisher) run(ctx context.Context) {
 	for {
 		v, outdated := p.Meta.Watch()
 		if v.Index > v.Published.Index || p.needSnapshot {
-			if !p.persist(ctx) || !sleep(ctx, publishPause) {
+			if !p.persist(ctx) || !clock.Sleep(ctx, publishPause) {
 				return
 			}
 			continue

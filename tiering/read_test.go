@@ -63,7 +63,7 @@ func TestHistoryReplaysWithNoCacheAtAll(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.create("t", coldOnly).fill(3).awaitReleased(30).requireIntact(0)
 		require.Equal(t, 15+3, n.segmentGets())
-		n.await("the cache is empty", func() bool { return n.CacheStats().Bytes == 0 })
+		n.await("the cache is empty", func() bool { return n.Report().Cache.Bytes == 0 })
 	}, "cache.bytes=0")
 }
 

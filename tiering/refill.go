@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering/point"
@@ -33,7 +34,7 @@ func (s *Store) runRefills(ctx context.Context) {
 			}
 		} else if err := s.refill(ctx, logs); err != nil {
 			s.warn.of(err, "a partition stays out of service until it has its newest records from the bucket; with unclean.leader.election.enable it goes on without damaged ones")
-			sleep(ctx, wait.next()+time.Since(began))
+			clock.Sleep(ctx, wait.next()+time.Since(began))
 		}
 	}
 }
@@ -60,6 +61,6 @@ func (s *Store) refill(ctx context.Context, logs []*Log) (err error) {
 
 // awaitRefills holds a start back a little, so that a small restore is served at once.
 func (s *Store) awaitRefills(ctx context.Context) {
-	for began := time.Now(); len(s.refilling()) > 0 && time.Since(began) < startPatience && sleep(ctx, uploadPoll); {
+	for began := time.Now(); len(s.refilling()) > 0 && time.Since(began) < startPatience && clock.Sleep(ctx, uploadPoll); {
 	}
 }

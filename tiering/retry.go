@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"firn/internal/clock"
 )
 
 const (
@@ -35,7 +37,7 @@ func (s *Store) retry(ctx context.Context, warning string, try func(context.Cont
 			return true
 		}
 		s.warn.of(err, warning)
-		if !sleep(ctx, wait.next()) {
+		if !clock.Sleep(ctx, wait.next()) {
 			return false
 		}
 	}

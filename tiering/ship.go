@@ -12,6 +12,7 @@ import (
 	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/ingest/segment"
+	"firn/internal/clock"
 	"firn/tiering/cut"
 	"firn/tiering/keys"
 	"firn/tiering/point"
@@ -150,7 +151,7 @@ func (s *Store) shipParcels(ctx context.Context, shipment cut.Shipment, open []*
 		if light == nil {
 			light = heavy
 		}
-		if light == nil && !sleep(ctx, uploadPoll) {
+		if light == nil && !clock.Sleep(ctx, uploadPoll) {
 			return ctx.Err()
 		}
 		if err := s.writeTail(ctx, shipment.Round, light, d); err != nil {

@@ -17,7 +17,6 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/maypok86/otter/v2"
@@ -228,16 +227,3 @@ func (s *Store) SetIsolated(isolated bool) { s.hot.SetIsolated(isolated) }
 
 // CaughtUp receives after a follower outside an ISR has caught up.
 func (s *Store) CaughtUp() <-chan struct{} { return s.hot.CaughtUp() }
-
-// CacheStats reports on the read cache.
-func (s *Store) CacheStats() cache.Stats { return s.cache.Stats() }
-
-// sleep reports whether it slept for all of d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

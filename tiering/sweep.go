@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"firn/internal/clock"
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering/bucket"
@@ -37,7 +38,7 @@ type sweeper struct {
 }
 
 func (w *sweeper) run(ctx context.Context) {
-	for w.awaitPins(ctx) && w.retry(ctx, "cannot clean the bucket", w.pass) && sleep(ctx, w.Config.Bucket.DeleteDelay) {
+	for w.awaitPins(ctx) && w.retry(ctx, "cannot clean the bucket", w.pass) && clock.Sleep(ctx, w.Config.Bucket.DeleteDelay) {
 	}
 }
 
@@ -48,7 +49,7 @@ func (w *sweeper) awaitPins(ctx context.Context) bool {
 			w.pinned = *pins
 			return true
 		}
-		if !sleep(ctx, firstBackoff) {
+		if !clock.Sleep(ctx, firstBackoff) {
 			return false
 		}
 	}

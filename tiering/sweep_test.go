@@ -69,7 +69,7 @@ func TestDeletedTopicsExpiredSegmentsAndOrphansLeaveTheBucket(t *testing.T) {
 			return nil
 		})
 		n.awaitSegmentObjects(p.objects())
-		n.await("the cache forgets them", func() bool { return n.CacheStats().Bytes == 0 })
+		n.await("the cache forgets them", func() bool { return n.Report().Cache.Bytes == 0 })
 		n.idle()
 		require.Equal(t, p.objects(), n.keys("segments/"))
 		p.requireIntact(15)

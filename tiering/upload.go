@@ -11,6 +11,7 @@ import (
 	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/ingest/segment"
+	"firn/internal/clock"
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering/bucket"
@@ -96,7 +97,7 @@ func (s *Store) runCommits(ctx context.Context) {
 		for _, u := range all {
 			u.log.endUpload(cmp.Or(err, u.refusal))
 		}
-		sleep(ctx, s.Stretch(commitPause)-commitPause)
+		clock.Sleep(ctx, s.Stretch(commitPause)-commitPause)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering"
@@ -89,7 +90,7 @@ func (m *Manager) follow(ctx context.Context, l *link, of controller.Leader) {
 			pause = firstRetry
 		}
 		// A step that mended the log pauses too, so that no disagreement can spin.
-		if sleep(ctx, pause) && pause == lastRetry && log != nil && !errors.Is(err, errLinkDown) {
+		if clock.Sleep(ctx, pause) && pause == lastRetry && log != nil && !errors.Is(err, errLinkDown) {
 			m.warn(err, "cannot follow a partition; trying again", "partition", log)
 		}
 		pause = min(2*pause, lastRetry)

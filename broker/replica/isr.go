@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/meta"
 	"firn/meta/controller"
 )
@@ -17,7 +18,7 @@ const reviewPause = 500 * time.Millisecond
 // keepISRs proposes followers that have caught up or fallen behind, for all
 // partitions in one change, and gives up the replicas whose storage has failed.
 func (m *Manager) keepISRs(ctx context.Context) {
-	for sleep(ctx, firstRetry) {
+	for clock.Sleep(ctx, firstRetry) {
 		select {
 		case <-time.After(min(m.Logs.Stretch(reviewPause), m.Config.Cluster.ReplicaLag/2)):
 		case <-m.Logs.CaughtUp():

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/meta"
 )
 
@@ -65,7 +66,7 @@ func (m *Manager) startLink(ctx context.Context, leader meta.Broker) *link {
 				return
 			}
 			l.Log.Debug("the stream from a leader has ended", "leader", leader.ID, "err", l.connect(ctx))
-			sleep(ctx, redialPause)
+			clock.Sleep(ctx, redialPause)
 		}
 	})
 	return l

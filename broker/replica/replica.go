@@ -90,13 +90,3 @@ func (m *Manager) warn(err error, message string, args ...any) {
 		m.warnings.Do(func() { m.Log.Warn(message, append(args, "err", err)...) })
 	}
 }
-
-// sleep reports whether it slept for all of d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

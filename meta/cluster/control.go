@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"firn/internal/clock"
 	"firn/internal/peer"
 	"firn/meta"
 	"firn/meta/controller"
@@ -98,7 +99,7 @@ func (t *term) run(ctx context.Context) {
 				}
 			}
 			t.warn("the controller cannot act", errors.Join(err, t.recoverAll(ctx)))
-			sleep(ctx, min(max(watchInterval, 4*time.Since(began)), reviewInterval))
+			clock.Sleep(ctx, min(max(watchInterval, 4*time.Since(began)), reviewInterval))
 			select {
 			case <-outdated:
 			case <-time.After(reviewInterval):
@@ -106,7 +107,7 @@ func (t *term) run(ctx context.Context) {
 			}
 		}
 	})
-	for last, pause := time.Now(), watchInterval; sleep(ctx, pause) && t.current(); last = time.Now() {
+	for last, pause := time.Now(), watchInterval; clock.Sleep(ctx, pause) && t.current(); last = time.Now() {
 		stalled := time.Since(last) - pause
 		if pause = watchInterval; t.Config.Cluster.Lone && len(t.Meta.View().Brokers) == 1 {
 			pause = reviewInterval // there is nobody to watch

@@ -24,6 +24,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/time/rate"
 
+	"firn/internal/clock"
 	"firn/internal/config"
 	"firn/internal/peer"
 	"firn/meta"
@@ -126,7 +127,7 @@ func (m *Member) AwaitCompany(ctx context.Context) error {
 		if formed && (hasVote || !m.Self.Voter || time.Since(began) > votePatience) {
 			return nil
 		}
-		if !sleep(ctx, retryPause/5) {
+		if !clock.Sleep(ctx, retryPause/5) {
 			return ctx.Err()
 		}
 	}
@@ -143,7 +144,7 @@ type heartbeat struct {
 const callHeartbeat peer.Method[heartbeat, struct{}] = "cluster.heartbeat"
 
 func (m *Member) beat(ctx context.Context, registered uint64) {
-	for heard, isolated := time.Now(), false; sleep(ctx, heartbeatInterval); {
+	for heard, isolated := time.Now(), false; clock.Sleep(ctx, heartbeatInterval); {
 		// A node that beats on would be given partitions and never hear of them.
 		if err := m.Meta.Err(); err != nil && !m.Config.Cluster.Lone {
 			m.Evict(err)
@@ -275,7 +276,7 @@ func (m *Member) persist(ctx context.Context, warning string, try func(context.C
 		if _, final := errors.AsType[refusal](err); err == nil || final {
 			return err
 		}
-		if !sleep(ctx, retryPause) {
+		if !clock.Sleep(ctx, retryPause) {
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
 		}
 		if time.Since(began) > 2*callTimeout {
@@ -287,15 +288,5 @@ func (m *Member) persist(ctx context.Context, warning string, try func(context.C
 func (m *Member) warn(message string, err error) {
 	if err != nil && !errors.Is(err, context.Canceled) {
 		m.warnings.Do(func() { m.Log.Warn(message, "reason", err) })
-	}
-}
-
-// sleep reports whether it slept for all of d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
