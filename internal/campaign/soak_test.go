@@ -35,6 +35,8 @@ const (
 	// allowedGrowth is from the soak's third quarter to its last.
 	allowedGrowth = 1.15
 	churnRecords  = 300
+	// cycleTime keeps the load steady. Orphans wait a fixed time, so their number follows the rate of deletions.
+	cycleTime = 3 * time.Second
 )
 
 // gauges are what must not grow. Each is summed over the nodes.
@@ -46,7 +48,10 @@ func TestNothingPilesUpAsClientsComeAndGo(t *testing.T) {
 		"producer.id.expiration.ms=30000", "transactional.id.expiration.ms=30000", "transaction.remove.expired.transaction.cleanup.interval.ms=5000")...)
 	require.NoError(t, c.createTopic(t.Context(), "lasting", 2, "retention.ms=30000 local.retention.bytes=0"))
 	series, cycles, began := map[string][]float64{}, 0, time.Now()
+	pace := time.NewTicker(cycleTime)
+	defer pace.Stop()
 	for taken := 0; time.Since(began) < *soakTime; cycles++ {
+		<-pace.C
 		ctx, cancel := context.WithTimeout(t.Context(), *patience)
 		c.churn(ctx, fmt.Sprint("passing-", cycles), []string{"local.retention.bytes=0", "cleanup.policy=compact", ""}[cycles%3])
 		if time.Since(began) > time.Duration(taken)**soakTime/samples {
