@@ -45,7 +45,7 @@ func (b *bench) toolsRun(ctx context.Context, br *broker, s shape, label string,
 		args             []string
 	}{
 		{"ProducerPerformance", produceRate, produceCPU, producerSummary, []string{"--record-size", fmt.Sprint(valueBytes), "--throughput", "-1"}},
-		{"ConsumerPerformance", consumeRate, consumeCPU, consumerSummary, []string{"--group", t.name}},
+		{"ConsumerPerformance", consumeRate, consumeCPU, consumerSummary, []string{"--group", t.name, "--timeout", fmt.Sprint(stallTimeout.Milliseconds())}},
 	} {
 		cmd, err := launch.KafkaJars().Program(ctx, "", "org.apache.kafka.tools."+tool.class,
 			append(tool.args, "--bootstrap-server", br.addr, "--topic", t.name, "--num-records", count)...)
