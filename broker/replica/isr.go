@@ -12,7 +12,7 @@ import (
 	"firn/meta/controller"
 )
 
-// reviewPause bounds how long a lagging follower or a failed disk goes unnoticed.
+// reviewPause, once stretched, bounds how long a lagging follower or a failed disk goes unnoticed.
 const reviewPause = 500 * time.Millisecond
 
 // keepISRs proposes followers that have caught up or fallen behind, for all

@@ -32,7 +32,7 @@ const (
 	// parallelSyncs bounds the segments that are synced at once, by a round or for reuse.
 	parallelSyncs = 16
 	// turnTime is how long one file is used, unless it fills sooner. So under light load
-	// the files stay short, and soon stop growing, which makes their syncs slower.
+	// the files stay short and are soon overwritten in place, which is quicker to sync.
 	turnTime = 2 * time.Minute
 )
 
