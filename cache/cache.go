@@ -23,6 +23,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"firn/internal/clock"
 	"firn/internal/vfs"
 )
 
@@ -195,19 +196,12 @@ func (c *Cache) Held() (chunks []Chunk) {
 	return chunks
 }
 
-// tendInterval is how often the cache acts on the passing of time.
-const tendInterval = 100 * time.Millisecond
+// tendInterval is how often the cache acts on the passing of time, and restInterval how often while it has no readers.
+const tendInterval, restInterval = 100 * time.Millisecond, time.Second
 
 func (c *Cache) tend() {
-	ticker := time.NewTicker(tendInterval)
-	defer ticker.Stop()
-	for {
-		c.files.sweep()
-		select {
-		case <-c.ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	c.files.sweep()
+	for pause := tendInterval; clock.Sleep(c.ctx, pause); c.files.sweep() {
 		c.mu.Lock()
 		now := time.Now()
 		c.expireClaims(now)
@@ -215,6 +209,9 @@ func (c *Cache) tend() {
 		c.trim()
 		c.dispatch()
 		c.unblock(now)
+		if pause = tendInterval; c.reading.oldest == nil && c.ahead.oldest == nil {
+			pause = restInterval
+		}
 		c.mu.Unlock()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"firn/internal/clock"
 	"firn/internal/telemetry"
 )
 
@@ -39,10 +40,8 @@ func (c *Cache) download(ctx context.Context, chunk Chunk, dst io.WriterAt) (err
 		if _, ours := errors.AsType[diskError](err); err == nil || ours || attempt == maxAttempts || ctx.Err() != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, time.Duration(attempt)*attemptPause) {
 			return err
-		case <-time.After(time.Duration(attempt) * attemptPause):
 		}
 	}
 }

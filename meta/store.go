@@ -109,6 +109,9 @@ func (s *Store) startAlone(ctx context.Context) error {
 			return fmt.Errorf("the data folder belongs to a cluster in which node %d has a say; set controller.quorum.voters as before", m.Node)
 		}
 	}
+	if err := s.node.ElectAlone(); err != nil {
+		return err
+	}
 	return s.CatchUp(ctx)
 }
 

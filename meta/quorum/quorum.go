@@ -23,8 +23,6 @@ import (
 const (
 	// electionTimeout leaves time within three seconds to replace the leaders of partitions too.
 	electionTimeout = 400 * time.Millisecond
-	// loneTimeout is for a lone voter, which has nobody to wait for.
-	loneTimeout = 25 * time.Millisecond
 
 	keptSnapshots = 2
 )
@@ -49,7 +47,8 @@ type Options struct {
 // Node is one member of the group, or waits to become one.
 type Node struct {
 	Self peer.ID
-	lone bool
+	// ownCalls is all that a lone voter's Raft hears, since members without a vote only answer.
+	ownCalls chan raft.RPC
 
 	started   chan struct{} // closed once raft is set
 	raft      *raft.Raft
@@ -62,15 +61,15 @@ type Node struct {
 
 // Open starts the node. With a new log it does nothing until Found, or until a leader adds it.
 func Open(o Options) (n *Node, err error) {
-	n = &Node{lone: o.Lone, started: make(chan struct{})}
+	n = &Node{started: make(chan struct{})}
+	if o.Lone {
+		n.ownCalls = make(chan raft.RPC)
+	}
 	if n.Self, err = identify(o.Dir, o.NodeID, o.Applied > 0); err != nil {
 		return nil, err
 	}
-	config, timeout := raft.DefaultConfig(), electionTimeout
-	if o.Lone {
-		timeout = loneTimeout
-	}
-	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
+	config := raft.DefaultConfig()
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
 	config.ShutdownOnRemove = false
 	config.Logger = hclog.New(&hclog.LoggerOptions{Level: hclog.Error, DisableTime: true, Output: &logWriter{o.Log, rate.Sometimes{Interval: time.Minute}}})
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(o.Dir, keptSnapshots, config.Logger)
@@ -133,6 +132,13 @@ func (n *Node) Found() error {
 	return n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{{ID: id, Address: address}}}).Error()
 }
 
+// ElectAlone spares a lone voter the wait for a leader that cannot exist.
+func (n *Node) ElectAlone() error {
+	answer := make(chan raft.RPCResponse, 1)
+	n.ownCalls <- raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}, RespChan: answer}
+	return (<-answer).Error
+}
+
 // Term returns the current term, and whether this node leads in it.
 func (n *Node) Term() (term uint64, leading bool) {
 	<-n.started
@@ -177,13 +183,7 @@ func (n *Node) Lead() error {
 		return err
 	}
 	n.settledTerm.Store(term)
-	if !n.lone {
-		return nil
-	}
-	// The timeout also sets the pace of heartbeats to members without a vote.
-	config := n.raft.ReloadableConfig()
-	config.HeartbeatTimeout, config.ElectionTimeout = electionTimeout, electionTimeout
-	return n.raft.ReloadConfig(config)
+	return nil
 }
 
 // Verify asks the others whether this node still leads. One that has been paused or cut off cannot know by itself.

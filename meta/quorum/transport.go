@@ -37,6 +37,13 @@ type transport struct {
 	node *Node
 }
 
+func (t transport) Consumer() <-chan raft.RPC {
+	if t.node.ownCalls != nil {
+		return t.node.ownCalls
+	}
+	return t.NetworkTransport.Consumer()
+}
+
 func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	for {
 		err := t.NetworkTransport.AppendEntries(id, target, req, resp)
