@@ -63,7 +63,10 @@ func (c *Cache) startPlan(e *entry, now time.Time) {
 		return
 	}
 	e.plannedWindow, e.plannedAt = e.window, now
-	p, next := &plan{origin: e, window: e.window, share: c.fairShare()}, e.following
+	p, next := &plan{origin: e, window: e.window}, e.following
+	if p.window > 0 {
+		p.share = c.fairShare()
+	}
 	c.plans++
 	c.workers.Go(func() {
 		ctx, cancel := context.WithTimeout(c.ctx, planTimeout)

@@ -104,7 +104,7 @@ func (l *Log) readHot(slice *Slice, hot *ingest.Partition, want batch.Want) erro
 }
 
 func (l *Log) readCold(ctx context.Context, slice *Slice, hot *ingest.Partition, want batch.Want, wake chan<- struct{}) error {
-	_, lookup := telemetry.Step(ctx, "catalog lookup", attribute.Stringer("partition", l), attribute.Int64("offset", want.From))
+	_, lookup := telemetry.Step(ctx, "catalog lookup", attribute.String("topic", l.label.TopicName), attribute.Int("partition", int(l.label.Partition)), attribute.Int64("offset", want.From))
 	segment, err := l.recentSegmentAt(want.From)
 	if lookup.Finish(err); err != nil {
 		return err

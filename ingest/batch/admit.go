@@ -96,6 +96,6 @@ type RecordError struct {
 
 func (e RecordError) Unwrap() error { return e.error }
 
-func (r Rules) allow(time, now int64) bool {
+func (r *Rules) allow(time, now int64) bool {
 	return time == NoTime || time >= now-r.MaxBefore && (time <= now || time-now <= r.MaxAfter)
 }

@@ -120,10 +120,10 @@ func header(data []byte, at int) (name, value []byte, next int) {
 // would fail on it for good. Unlike binary.Varint it is small enough to be inlined.
 func varint(data []byte, at int, bits uint) (n int64, next int) {
 	var u uint64
-	for shift := uint(0); at < len(data) && shift < bits; shift += 7 {
+	for shift := uint(0); uint(at) < uint(len(data)) && shift < bits; shift += 7 {
 		b := uint64(data[at])
 		at++
-		if u |= b & 0x7f << shift; b>>min(bits-shift, 7) == 0 {
+		if u |= b & 0x7f << shift; b < 0x80 && (shift+7 < bits || b < 1<<(bits%7)) {
 			return int64(u>>1) ^ -int64(u&1), at
 		}
 	}
