@@ -138,8 +138,9 @@ type cost struct {
 // timed runs work against a broker. With -profiles and a label, it saves
 // Firn's CPU profile under that label; in a cluster, that of the first node.
 func (b *bench) timed(ctx context.Context, br *broker, label string, work func() error) (cost, error) {
-	// Earlier work must not be written back on this one's time.
-	syscall.Sync()
+	if err := settle(); err != nil {
+		return cost{}, err
+	}
 
 	var c cost
 	measure := func() error {
@@ -155,6 +156,21 @@ func (b *bench) timed(ctx context.Context, br *broker, label string, work func()
 		err = measure()
 	}
 	return c, err
+}
+
+// settle gives each run the same start. It writes back what earlier work has left, and uses a stretch of
+// memory for the page cache to take next: a hypervisor that reclaims its guest's free memory makes
+// the first use of it so slow that the luck of a run would outweigh its broker.
+func settle() error {
+	syscall.Sync()
+	memory, err := syscall.Mmap(-1, 0, 1<<30, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	if err != nil {
+		return err
+	}
+	for at := 0; at < len(memory); at += os.Getpagesize() {
+		memory[at] = 1
+	}
+	return syscall.Munmap(memory)
 }
 
 // steps runs each in turn until one fails.

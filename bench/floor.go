@@ -19,34 +19,25 @@ import (
 const (
 	// recordBytes is what a value takes in a large batch.
 	recordBytes = 110
-	// The floors move pieceBytes at a time, and sync after each floorSyncBytes.
+	// The floors move pieceBytes at a time, and that of a produce syncs after each floorSyncBytes.
 	pieceBytes, floorSyncBytes = 1 << 20, 4 << 20
 )
 
-// measureFloors does no more with a run's bytes than any broker must: socket,
-// checksum and synced file on the way in, and sendfile on the way out.
-func (b *bench) measureFloors() error {
+// measureProduceFloor does no more with a run's bytes than any broker must: socket, checksum and synced file.
+func (b *bench) measureProduceFloor() error {
 	size := int64(b.size) / valueBytes * recordBytes / floorSyncBytes * floorSyncBytes
 	for range b.runs {
 		err := b.withFile(func(file vfs.File) error {
-			in, err := overLoopback(func(conn net.Conn) error { return store(conn, file, size) }, func(conn net.Conn) error {
+			if err := settle(); err != nil {
+				return err
+			}
+			cpu, err := overLoopback(func(conn net.Conn) error { return store(conn, file, size) }, func(conn net.Conn) error {
 				return inPieces(size, func(piece []byte, _ int64) error {
 					_, err := conn.Write(piece)
 					return err
 				})
 			})
-			if err != nil {
-				return err
-			}
-			out, err := overLoopback(func(conn net.Conn) error { return file.SendTo(conn, 0, size) }, func(conn net.Conn) error {
-				return inPieces(size, func(piece []byte, _ int64) error {
-					_, err := io.ReadFull(conn, piece)
-					return err
-				})
-			})
-			values := float64(size) / recordBytes * valueBytes / (1 << 30)
-			b.results.add(row{floorScenario, produceCPU}, firn, in.Seconds()/values)
-			b.results.add(row{floorScenario, consumeCPU}, firn, out.Seconds()/values)
+			b.results.add(row{floorScenario, produceCPU}, firn, cpu.Seconds()/(float64(size)/recordBytes*valueBytes/(1<<30)))
 			return err
 		})
 		if err != nil {
@@ -54,6 +45,32 @@ func (b *bench) measureFloors() error {
 		}
 	}
 	return nil
+}
+
+// sendfileFloor sends the very files that Firn serves a topic from. What that
+// costs depends on the size of the writes that put them in the page cache.
+func (t *topic) sendfileFloor() (c cost, err error) {
+	paths, err := filepath.Glob(filepath.Join(t.broker.dataDir, t.name+"-*", "*.log"))
+	if err != nil {
+		return c, err
+	}
+	c.brokerCPU, err = overLoopback(func(conn net.Conn) error {
+		for _, path := range paths {
+			file, err := vfs.OS{}.Open(path)
+			if err != nil {
+				return err
+			}
+			size, err := file.Size()
+			if err = errors.Join(err, file.SendTo(conn, 0, size), file.Close()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, func(conn net.Conn) error {
+		_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{conn}, make([]byte, pieceBytes))
+		return err
+	})
+	return c, err
 }
 
 func store(conn net.Conn, file vfs.File, size int64) error {

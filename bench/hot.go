@@ -105,7 +105,7 @@ func (b *bench) compareHot(ctx context.Context, brokers []*broker, scenarios []h
 	for _, s := range scenarios {
 		err := alternate(b.runs, brokers, func(run int, br *broker) error { return b.hotRun(ctx, br, s, s.name(), run) })
 		if err == nil && s.shape == bulkShape() && s.sync && !s.replicated {
-			err = b.measureFloors()
+			err = b.measureProduceFloor()
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name(), err)
@@ -158,6 +158,13 @@ func (b *bench) hotRun(ctx context.Context, br *broker, s hotScenario, label str
 	if !s.replicated { // Replicas play no part in reading.
 		b.results.add(row{label, consumeRate}, br.name, t.recordRate(out))
 		b.results.add(row{label, consumeCPU}, br.name, t.cpuPerGiB(out))
+	}
+	if br.name == firn && s.sync && !s.replicated {
+		floor, err := t.sendfileFloor()
+		if err != nil {
+			return fmt.Errorf("the floor of a consume: %w", err)
+		}
+		b.results.add(row{label, sendfileCPU}, firn, t.cpuPerGiB(floor))
 	}
 	progress("%s %s: %s records/s in, %s out", name, br.name, number(t.recordRate(in)), number(t.recordRate(out)))
 	return t.remove(ctx)

@@ -15,6 +15,7 @@ const (
 	produceCPU      = "produce, CPU s/GiB"
 	consumeRate     = "consume, records/s"
 	consumeCPU      = "consume, CPU s/GiB"
+	sendfileCPU     = "bare sendfile, CPU s/GiB"
 	uploadCPU       = "produce and upload, CPU s/GiB"
 	replayRate      = "replay, MB/s"
 	pipelineRate    = "bare pipeline, MB/s"

@@ -56,7 +56,7 @@ func targets(r *results, partitions int) []target {
 	for _, s := range hotShapes() {
 		name := hotScenario{shape: s, sync: true}.name()
 		judge(name, consumeRate, atLeast, theirs(hotScenario{shape: s}.name(), consumeRate))
-		judge(name, consumeCPU, atMost, 1.5*ours(floorScenario, consumeCPU))
+		judge(name, consumeCPU, atMost, 1.5*ours(name, sendfileCPU))
 	}
 	for _, s := range rateScenarios() {
 		judge(s.row(true).scenario, s.metric, atLeast, 1.5*theirs(s.row(true).scenario, s.metric))
