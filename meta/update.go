@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"firn/internal/clock"
 	"firn/internal/peer"
 	"firn/meta/internal/kv"
 	"firn/meta/quorum"
@@ -48,7 +49,7 @@ type turn struct {
 
 	mu    sync.Mutex
 	token uint64
-	lapse *time.Timer // set while the turn is granted and unused
+	lapse *time.Timer // runs while the turn is granted and unused
 }
 
 // Update commits the change that decide derives from the latest view, and returns
@@ -120,9 +121,7 @@ func (s *Store) askLeader(ctx context.Context, method peer.Method[struct{}, gran
 		} else if errors.Is(err, errHalted) {
 			return leader, 0, err
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, retryPause) {
 			return leader, 0, errors.Join(ctx.Err(), err)
 		}
 	}

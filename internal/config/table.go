@@ -307,8 +307,8 @@ func throttledReplicas() kind { return listOf(shaped("partition:broker", `\d+:\d
 func replicas() kind { return integer(kmsg.ConfigTypeInt, 1, math.MaxInt16).orMinusOne() }
 
 func secretText() kind {
-	k := freeText()
-	k.typ, k.accepts = kmsg.ConfigTypePassword, fmt.Sprintf("at least %d characters", minSecretLength)
+	k := password()
+	k.accepts = fmt.Sprintf("at least %d characters", minSecretLength)
 	k.parse = func(text string) (string, error) {
 		if text != "" && len(text) < minSecretLength {
 			return "", fmt.Errorf("must have at least %d characters; make one with: openssl rand -hex 24", minSecretLength)

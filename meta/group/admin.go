@@ -22,40 +22,35 @@ type Summary struct{ ID, Type, ProtocolType, State string }
 
 // List visits every group that this node coordinates.
 func (c *Coordinator) List(ctx context.Context, visit func(Summary)) error {
-	shards, err := c.ledger.All(ctx)
-	for _, s := range shards {
-		if err != nil {
-			break
-		}
-		err = s.log.Read(ctx, func(snapshot *ledger.Snapshot) error {
-			return scanGroups(snapshot, func(g Summary) error {
-				visit(g)
-				return nil
-			})
-		})
-	}
-	return err
+	return c.scanShards(ctx, func(_ *ledger.Snapshot, g Summary) error {
+		visit(g)
+		return nil
+	})
 }
 
 // Positions visits the wanted groups that this node coordinates, with their offsets in topics that exist.
 func (c *Coordinator) Positions(ctx context.Context, wanted func(id string) bool, visit func(Summary, []Offset) error) error {
+	return c.scanShards(ctx, func(snapshot *ledger.Snapshot, g Summary) error {
+		if !wanted(g.ID) {
+			return nil
+		}
+		fetched, err := fetch(snapshot, c.currentTopics(), g.ID, Fetch{All: true})
+		offsets := make([]Offset, len(fetched))
+		for i, f := range fetched {
+			offsets[i] = f.Offset
+		}
+		return cmp.Or(err, visit(g, offsets), ctx.Err())
+	})
+}
+
+func (c *Coordinator) scanShards(ctx context.Context, visit func(*ledger.Snapshot, Summary) error) error {
 	shards, err := c.ledger.All(ctx)
 	for _, s := range shards {
 		if err != nil {
 			break
 		}
 		err = s.log.Read(ctx, func(snapshot *ledger.Snapshot) error {
-			return scanGroups(snapshot, func(g Summary) error {
-				if !wanted(g.ID) {
-					return nil
-				}
-				fetched, err := fetch(snapshot, c.currentTopics(), g.ID, Fetch{All: true})
-				offsets := make([]Offset, len(fetched))
-				for i, f := range fetched {
-					offsets[i] = f.Offset
-				}
-				return cmp.Or(err, visit(g, offsets), ctx.Err())
-			})
+			return scanGroups(snapshot, func(g Summary) error { return visit(snapshot, g) })
 		})
 	}
 	return err

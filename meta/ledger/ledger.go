@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"firn/internal/clock"
 )
 
 const (
@@ -173,9 +175,7 @@ func (l *Ledger[R]) lead(shard *Shard) *term[R] {
 			return nil
 		}
 		for shard.Read(shard.Context, begin) != nil {
-			select {
-			case <-time.After(applyPause):
-			case <-shard.Context.Done():
+			if !clock.Sleep(shard.Context, applyPause) {
 				return
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/time/rate"
 
+	"firn/internal/clock"
 	"firn/meta/internal/kv"
 )
 
@@ -68,10 +69,7 @@ func (r *replica) follow(ctx context.Context) {
 				r.db.logger.Warn("cannot apply a coordinator's log; trying again", "partition", r.name, "err", err)
 			})
 		}
-		select {
-		case <-time.After(applyPause):
-		case <-ctx.Done():
-		}
+		clock.Sleep(ctx, applyPause)
 	}
 }
 

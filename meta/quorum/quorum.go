@@ -132,7 +132,7 @@ func (n *Node) Found() error {
 	return n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{{ID: id, Address: address}}}).Error()
 }
 
-// ElectAlone spares a lone voter the wait for a leader that cannot exist.
+// ElectAlone spares a lone voter the wait for a leader that cannot exist. It needs Options.Lone.
 func (n *Node) ElectAlone() error {
 	answer := make(chan raft.RPCResponse, 1)
 	n.ownCalls <- raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}, RespChan: answer}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"firn/internal/clock"
 	"firn/meta/ledger"
 )
 
@@ -203,13 +204,8 @@ func (s *shard) persist(warning string, try func() error) {
 	const firstWarning, warnEvery = 200, 1200
 	for failures := 1; ; failures++ {
 		err := try()
-		if err == nil {
+		if err == nil || !clock.Sleep(s.log.Context, retryPause) {
 			return
-		}
-		select {
-		case <-s.log.Context.Done():
-			return
-		case <-time.After(retryPause):
 		}
 		if failures%warnEvery == firstWarning {
 			s.Log.Warn(warning, "err", err)
