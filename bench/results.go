@@ -31,6 +31,7 @@ const (
 	scaleProduce    = "produce to all, CPU s"
 	scaleUpload     = "upload a segment of each, CPU s"
 	scaleConsume    = "replay all, CPU s"
+	scaleExpire     = "expire a segment of each, CPU s"
 	idleCPU         = "idle, % of a core"
 	amplification   = "bytes downloaded / served"
 	readyFresh      = "fresh, s"

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"firn/ingest/segment"
 	"firn/localstack/launch"
 	"firn/meta"
@@ -71,7 +73,28 @@ func (b *bench) scaleRun(ctx context.Context, partitions int) (err error) {
 		charge("upload", scaleUpload, time.Second, t.moveQuietly),
 		t.multiplyCatalog, br.restart, func(ctx context.Context) error { return b.flush(ctx, br) }, restart,
 		rest(settleTime), charge("idle", idleCPU, idleTime/100, rest(idleTime)),
-		charge("replay", scaleConsume, time.Second, t.consume))
+		charge("replay", scaleConsume, time.Second, t.consume),
+		charge("expire", scaleExpire, time.Second, t.expireOldest))
+}
+
+// expireOldest has retention drop the first segment of each partition. It asks seldom, for the same reason as moveQuietly.
+func (t *topic) expireOldest(ctx context.Context) error {
+	return t.admin(func(admin *kadm.Client) error {
+		if err := setTopic(ctx, admin, t.name, "retention.bytes", fmt.Sprint((segmentsEach-1)<<30)); err != nil {
+			return err
+		}
+		return await(ctx, "retention in "+t.name, func() (bool, error) {
+			time.Sleep(2 * time.Second)
+			starts, err := admin.ListStartOffsets(ctx, t.name)
+			moved := 0
+			starts.Each(func(o kadm.ListedOffset) {
+				if o.Offset > 0 {
+					moved++
+				}
+			})
+			return moved == t.partitions, err
+		})
+	})
 }
 
 // moveQuietly is moveToBucket without asking for every partition's offsets all the while, which would be most of the work.

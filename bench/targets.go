@@ -74,7 +74,7 @@ func targets(r *results, partitions int) []target {
 	judge(whole, peakMemory, under, 1024)
 	judge(whole, idleCPU, under, 2)
 	judgeWorst(whole, readyAfterKill, 5)
-	for _, metric := range []string{scaleCreate, scaleProduce, scaleUpload, scaleConsume, readyAfterKill, idleCPU, peakMemory} {
+	for _, metric := range []string{scaleCreate, scaleProduce, scaleUpload, scaleConsume, scaleExpire, readyAfterKill, idleCPU, peakMemory} {
 		all = append(all, target{whole + " / " + tenth + " " + metric, ours(whole, metric) / ours(tenth, metric), atMost, 10})
 	}
 

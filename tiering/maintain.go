@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	"firn/ingest"
@@ -16,6 +17,8 @@ const (
 	// maintenanceInterval is the longest time between rounds, and maintenancePause the shortest.
 	maintenanceInterval = time.Second
 	maintenancePause    = 10 * time.Millisecond
+	// expiriesAtOnce bounds one change, as each may drop a partition's whole catalog.
+	expiriesAtOnce = 256
 )
 
 func (s *Store) askForMaintenance() {
@@ -30,10 +33,16 @@ func (s *Store) askForMaintenance() {
 func (s *Store) maintain(ctx context.Context) {
 	for looked := time.Now(); ; {
 		started := time.Now()
+		var expiries []proposal
 		for _, l := range s.All() {
-			if ctx.Err() == nil {
-				l.report(l.maintain(ctx, looked), "cannot maintain a partition")
+			if ctx.Err() != nil {
+				return
+			} else if expiry := l.maintain(ctx, looked); expiry != nil {
+				expiries = append(expiries, proposal{expiry, l.endExpiry})
 			}
+		}
+		for some := range slices.Chunk(expiries, expiriesAtOnce) {
+			s.commitTogether(ctx, some)
 		}
 		looked = started
 		s.relieveDisk()
@@ -73,7 +82,8 @@ func (l *Log) status() (status, *ingest.Partition, error) {
 	return s, hot, err
 }
 
-func (l *Log) maintain(ctx context.Context, looked time.Time) error {
+// maintain returns what moves the log's start, if retention asks for that. The other steps then wait for endExpiry.
+func (l *Log) maintain(ctx context.Context, looked time.Time) decision {
 	l.report(l.mend(ctx), "cannot mend a partition yet")
 	s, hot, err := l.status()
 	if errors.Is(err, errBehind) {
@@ -83,40 +93,44 @@ func (l *Log) maintain(ctx context.Context, looked time.Time) error {
 		return nil // it was reported when the log went out of service
 	}
 	l.noteCommits(s, looked)
-	// The steps do not depend on each other's success: on a full disk a roll
-	// fails until something has been released.
-	expireErr := l.expire(ctx, hot, &s)
-	releaseErr := errors.Join(hot.DropBefore(s.Start), l.release(hot, max(s.releaseBefore(), s.Rewritten)))
-	var rollErr error
+	start, err := s.retainFrom(l.oldestFirst(s.Partition))
+	if l.report(err, "cannot apply retention"); start > s.Start {
+		return l.expiry(hot, s.Start, s.Rewrites, start)
+	}
+	l.moveSegments(hot, s)
+	return nil
+}
+
+func (l *Log) expiry(hot *ingest.Partition, oldStart, rewrites, start int64) decision {
+	return func(v *meta.View) (meta.Change, error) {
+		// DeleteBefore or compaction may have shrunk the log since it was measured.
+		if p, _ := v.Partition(l.label.Topic, l.label.Partition); p.Start != oldStart || p.Rewrites != rewrites {
+			return nil, nil
+		}
+		return controller.AdvanceStart(v, l.leader(hot), start, l.catalog(0))
+	}
+}
+
+func (l *Log) endExpiry(err error) {
+	l.report(err, "cannot apply retention")
+	if s, hot, err := l.status(); err == nil {
+		l.moveSegments(hot, s)
+	}
+}
+
+// moveSegments releases, rolls and queues. The steps do not depend on each other's
+// success: on a full disk a roll fails until something has been released.
+func (l *Log) moveSegments(hot *ingest.Partition, s status) {
+	l.report(errors.Join(hot.DropBefore(s.Start), l.release(hot, max(s.releaseBefore(), s.Rewritten))), "cannot release a segment")
 	if s.shouldRoll() {
-		if rollErr = hot.Roll(); rollErr == nil {
+		err := hot.Roll()
+		if l.report(err, "cannot seal a segment"); err == nil {
 			l.store.askForMaintenance()
 		}
 	}
 	if _, ok := s.nextUpload(); ok {
 		l.queue()
 	}
-	return errors.Join(expireErr, releaseErr, rollErr)
-}
-
-// expire applies retention, and moves the start in s along with the log's.
-func (l *Log) expire(ctx context.Context, hot *ingest.Partition, s *status) error {
-	start, scanErr := s.retainFrom(l.oldestFirst(s.Partition))
-	if start <= s.Start {
-		return scanErr
-	}
-	err := l.store.Meta.Update(ctx, func(v *meta.View) (meta.Change, error) {
-		// DeleteBefore or compaction may have shrunk the log since it was measured.
-		if p, _ := v.Partition(l.label.Topic, l.label.Partition); p.Start != s.Start || p.Rewrites != s.Rewrites {
-			start = s.Start
-			return nil, nil
-		}
-		return controller.AdvanceStart(v, l.leader(hot), start, l.catalog(0))
-	})
-	if err == nil {
-		s.Start = start
-	}
-	return errors.Join(scanErr, err)
 }
 
 // oldestFirst yields the catalog. It remembers the first segment, which is all

@@ -93,7 +93,7 @@ type Store struct {
 	claimed  chan struct{} // closed once the bucket is known to be this cluster's
 	due      chan struct{} // asks for a round of maintenance
 	uploads  chan *Log
-	uploaded chan uploaded
+	uploaded chan proposal // segments that are in the bucket and not yet in the catalog
 	suspects chan auditRequest
 
 	// TransactionLog holds back appends to that topic while a cut is taken.
@@ -118,7 +118,7 @@ func Open(o Options) (*Store, error) {
 		lookups: make(chan struct{}, parallelLookups), logs: map[ingest.ID]*Log{}, synced: meta.NewView(),
 		claimed: make(chan struct{}), due: make(chan struct{}, 1), uploads: make(chan *Log, uploadQueue),
 		unsynced: map[uuid.UUID]bool{}, reshapes: make(chan struct{}, parallelOpens), stop: func() {},
-		shipping: make(chan struct{}, 1), suspects: make(chan auditRequest, 1), uploaded: make(chan uploaded, uploadQueue),
+		shipping: make(chan struct{}, 1), suspects: make(chan auditRequest, 1), uploaded: make(chan proposal, uploadQueue),
 		indexes: otter.Must(&otter.Options[string, *index]{
 			MaximumWeight: indexMemoryBytes,
 			Weigher: func(_ string, x *index) uint32 {

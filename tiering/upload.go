@@ -1,7 +1,6 @@
 package tiering
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,15 +10,11 @@ import (
 	"firn/ingest"
 	"firn/ingest/batch"
 	"firn/ingest/segment"
-	"firn/internal/clock"
 	"firn/meta"
 	"firn/meta/controller"
 	"firn/tiering/bucket"
 	"firn/tiering/keys"
 )
-
-// commitPause is stretched for the pause between commits.
-const commitPause = 50 * time.Millisecond
 
 var errPut = errors.New("writing to the bucket")
 
@@ -51,7 +46,7 @@ func (s *Store) runUploads(ctx context.Context) {
 			l.endUpload(err)
 		} else {
 			select {
-			case s.uploaded <- uploaded{log: l, commit: commit}:
+			case s.uploaded <- proposal{commit, l.endUpload}:
 			case <-ctx.Done():
 			}
 		}
@@ -59,45 +54,6 @@ func (s *Store) runUploads(ctx context.Context) {
 			// Each attempt reads a whole segment first, so wait until the bucket answers.
 			s.retry(ctx, "uploads wait for the bucket", s.checkClaim)
 		}
-	}
-}
-
-// decision is what meta.Store.Update takes.
-type decision = func(*meta.View) (meta.Change, error)
-
-// uploaded is a segment that is in the bucket and not yet in the catalog.
-type uploaded struct {
-	log     *Log
-	commit  decision
-	refusal error
-}
-
-// runCommits puts all uploads that wait into one change. Each change has every node look
-// over its partitions, so the more of those there are, the longer it lets uploads gather.
-func (s *Store) runCommits(ctx context.Context) {
-	for {
-		var all []uploaded
-		select {
-		case first := <-s.uploaded:
-			for all = append(all, first); len(s.uploaded) > 0; {
-				all = append(all, <-s.uploaded)
-			}
-		case <-ctx.Done():
-			return
-		}
-		committing, cancel := context.WithTimeout(ctx, s.Config.Bucket.UploadTimeout)
-		err := s.Meta.Update(committing, func(v *meta.View) (together meta.Change, _ error) {
-			for i, u := range all {
-				change, refusal := u.commit(v)
-				together, all[i].refusal = append(together, change...), refusal
-			}
-			return together, nil
-		})
-		cancel()
-		for _, u := range all {
-			u.log.endUpload(cmp.Or(err, u.refusal))
-		}
-		clock.Sleep(ctx, s.Stretch(commitPause)-commitPause)
 	}
 }
 

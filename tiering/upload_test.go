@@ -195,5 +195,12 @@ func TestManyPartitionsShareTheirCommits(t *testing.T) {
 		})
 		require.Less(t, n.meta.View().Index-before, uint64(partitions/10))
 		require.Len(t, n.keys("segments/"), 2*partitions)
+
+		before = n.meta.View().Index
+		(&topic{n: n, t: t, id: id, name: "wide"}).configure("retention.bytes=0")
+		n.await("all have expired", func() bool {
+			return !slices.ContainsFunc(n.meta.View().TopicByID(id).Partitions, func(p meta.Partition) bool { return p.Start != 1 })
+		})
+		require.Less(t, n.meta.View().Index-before, uint64(partitions/10))
 	})
 }
