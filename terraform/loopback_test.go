@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -73,7 +74,7 @@ func runOnLoopback(t *testing.T, w workspace, bucket string) {
 			require.NotContains(t, w.state(), secret("CLUSTER_SECRET"))
 			require.NotContains(t, w.state(), secret("ADMIN_SECRET"))
 		}
-		own := append(moves[:len(moves):len(moves)], "0.0.0.0:9094", node.Addr, "0.0.0.0:9093", node.PeerAddr, "/var/lib/firn/data", node.DataDir)
+		own := append(slices.Clip(moves), "0.0.0.0:9094", node.Addr, "0.0.0.0:9093", node.PeerAddr, "/var/lib/firn/data", node.DataDir)
 		node.UseFile(write(t, filepath.Join(dir, name+".properties"), strings.NewReplacer(own...).Replace(files["/etc/firn/server.properties"])))
 		node.Set("bucket.endpoint="+minio.Endpoint, "bucket.driver=aws")
 	}

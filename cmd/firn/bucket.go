@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"firn/broker"
@@ -59,7 +58,7 @@ func inspecting[T any](cmd *cobra.Command, read func(context.Context, bucket.Buc
 func printUsage(w io.Writer, u restore.Usage) error {
 	table := newTable(w)
 	row := func(name string, a restore.Amount) {
-		fmt.Fprintf(table, "%s\t%d\t%s\n", name, a.Objects, humanize.IBytes(uint64(a.Bytes)))
+		fmt.Fprintf(table, "%s\t%d\t%s\n", name, a.Objects, inBytes(a.Bytes))
 	}
 	fmt.Fprintln(table, "TOPIC\tOBJECTS\tSIZE")
 	for _, name := range slices.Sorted(maps.Keys(u.Topics)) {

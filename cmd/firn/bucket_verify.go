@@ -56,7 +56,7 @@ func printVerdict(w io.Writer, v restore.Verdict) error {
 	if len(v.Points) == 0 {
 		fmt.Fprintln(table, "Restore point:\tnone, so the cluster cannot be restored")
 	}
-	fmt.Fprintf(table, "Segments:\t%d\nOrphans:\t%d, of %s\n", v.Segments, len(v.Orphans), humanize.IBytes(uint64(v.OrphanBytes)))
+	fmt.Fprintf(table, "Segments:\t%d\nOrphans:\t%d, of %s\n", v.Segments, len(v.Orphans), inBytes(v.OrphanBytes))
 	for _, key := range v.Orphans[:min(len(v.Orphans), shownOrphans)] {
 		fmt.Fprintf(table, "\t%s\n", nameText(key))
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"firn/cmd/firn/internal/client"
@@ -74,7 +73,7 @@ func printStatus(w io.Writer, s client.ClusterStatus) error {
 			voter = map[bool]string{true: "yes", false: "no"}[*b.Voter]
 		}
 		if b.LocalBytes != nil {
-			size = humanize.IBytes(uint64(*b.LocalBytes))
+			size = inBytes(*b.LocalBytes)
 		}
 		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%d\t%d\t%s\n", b.ID, b.Address, b.State, voter, cmp.Or(b.Rack, "-"), b.Replicas, b.Leaders, size)
 	}

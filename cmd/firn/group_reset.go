@@ -76,7 +76,6 @@ func (f *resetFlags) options(cmd *cobra.Command, group string) (o client.ResetOp
 	return o, err
 }
 
-// parseTime guesses nothing, since a wrong guess skips or repeats hours of records.
 func printReset(w io.Writer, reset client.Reset) error {
 	table := newTable(w)
 	fmt.Fprintln(table, "TOPIC\tPARTITION\tFROM\tTO\tLAG AFTER")

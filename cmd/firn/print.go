@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
 )
 
 // jsonLines returns an encoder that writes one value a line.
@@ -53,6 +55,8 @@ func nameText(name string) string {
 	}
 	return name
 }
+
+func inBytes(n int64) string { return humanize.IBytes(uint64(n)) }
 
 // idsText is the cell for a list of brokers.
 func idsText(ids []int32) string {

@@ -5,8 +5,6 @@ import (
 	"io"
 	"strings"
 	"sync"
-
-	"github.com/dustin/go-humanize"
 )
 
 const barWidth = 30
@@ -25,8 +23,6 @@ type progressBar struct {
 func newProgressBar(w io.Writer, amount func(int64) string) *progressBar {
 	return &progressBar{w: w, amount: amount, terminal: isTerminal(w)}
 }
-
-func inBytes(n int64) string { return humanize.IBytes(uint64(n)) }
 
 func (b *progressBar) show(done, total int64) {
 	b.mu.Lock()

@@ -70,11 +70,11 @@ func printRestore(w io.Writer, p restore.Plan) error {
 	}
 	fmt.Fprintf(table, "Brokers:\t%s\nUsers:\t%d\nACLs:\t%d\n", idsText(p.Brokers), p.Users, p.ACLs)
 	if p.TailBytes > 0 {
-		fmt.Fprintf(table, "To download:\t%s of unsealed records, as the brokers start\n", humanize.IBytes(uint64(p.TailBytes)))
+		fmt.Fprintf(table, "To download:\t%s of unsealed records, as the brokers start\n", inBytes(p.TailBytes))
 	}
 	fmt.Fprintln(table, "\nTOPIC\tPARTITIONS\tREPLICAS\tOFFSETS\tSTAYS IN BUCKET")
 	for _, t := range p.Topics {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\n", t.Name, t.Partitions, t.Replicas, t.Offsets, humanize.IBytes(uint64(t.SealedBytes)))
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\n", t.Name, t.Partitions, t.Replicas, t.Offsets, inBytes(t.SealedBytes))
 	}
 	fmt.Fprintln(table)
 	for _, note := range p.Notes {

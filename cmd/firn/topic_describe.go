@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"firn/cmd/firn/internal/client"
@@ -53,7 +52,7 @@ func printTopic(w io.Writer, topic client.TopicDescription) error {
 			fmt.Fprintln(table, "?\t?\t?\t?\t?")
 			continue
 		}
-		fmt.Fprintf(table, "%d\t%d\t%s\t%s\t%s\n", p.Start, p.End, spanText(p.Bucket), spanText(p.Local), humanize.IBytes(uint64(p.LocalBytes)))
+		fmt.Fprintf(table, "%d\t%d\t%s\t%s\t%s\n", p.Start, p.End, spanText(p.Bucket), spanText(p.Local), inBytes(p.LocalBytes))
 	}
 	if len(topic.Settings) > 0 {
 		fmt.Fprintln(table, "\nSETTING\tVALUE\tSET ON")

@@ -3,7 +3,6 @@
 package campaign
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -138,13 +137,4 @@ func startMinIO(t *testing.T) *launch.MinIO {
 	require.NoError(t, err)
 	t.Cleanup(minio.Kill)
 	return minio
-}
-
-// pause reports whether ctx outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"firn/internal/campaign/rig"
+	"firn/internal/clock"
 	"firn/localstack/launch"
 )
 
@@ -190,7 +191,7 @@ var faults = []fault{
 	{"handover in mid-upload", thePlacement, false, func(b blow) func() {
 		b.node().proxy.Throttle(launch.Link{FirstByte: time.Second}) // so that an upload ends late, but within its time
 		stop := b.meanwhile(func(ctx context.Context) error {
-			pause(ctx, 1500*time.Millisecond)
+			clock.Sleep(ctx, 1500*time.Millisecond)
 			return b.depose(ctx, int32(b.node().id))
 		})
 		time.Sleep(2 * time.Second)

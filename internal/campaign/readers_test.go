@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"firn/internal/campaign/history"
+	"firn/internal/clock"
 )
 
 // reader notes a consumer's polls. Each partition's first record begins a run, unless seek has.
@@ -91,7 +92,7 @@ func (w *workload) replay() {
 		for r.poll(ctx, client, func(p history.Partition, record *kgo.Record) {
 			seen[p] = max(seen[p], record.Offset)
 			w.succeed("replays")
-		}) && pause(ctx, 2*pace) {
+		}) && clock.Sleep(ctx, 2*pace) {
 		}
 		cancel()
 		client.Close()
@@ -124,7 +125,7 @@ func (w *workload) consumeInGroup() {
 		ctx, cancel := context.WithTimeout(w.ctx, 5*time.Second+rand.N(10*time.Second))
 		for r.poll(ctx, client, func(history.Partition, *kgo.Record) { w.succeed("group polls") }) {
 			client.AllowRebalance()
-			pause(ctx, 2*pace)
+			clock.Sleep(ctx, 2*pace)
 		}
 		cancel()
 		client.CloseAllowingRebalance()

@@ -23,6 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"firn/internal/campaign/history"
+	"firn/internal/clock"
 	"firn/localstack/launch"
 )
 
@@ -96,7 +97,7 @@ func (c *cluster) churn(ctx context.Context, name, settings string) {
 		require.NoError(c.t, producer.ProduceSync(ctx, records...).FirstErr())
 		require.NoError(c.t, producer.EndTransaction(ctx, kgo.TryCommit))
 	}
-	pause(ctx, time.Second) // for some of it to leave the disk
+	clock.Sleep(ctx, time.Second) // for some of it to leave the disk
 
 	member := c.client(kgo.ConsumerGroup(name), kgo.ConsumeTopics(name), kgo.RequestTimeoutOverhead(*patience))
 	defer member.Close()

@@ -21,6 +21,7 @@ import (
 
 	"firn/internal/campaign/history"
 	"firn/internal/clienttest"
+	"firn/internal/clock"
 )
 
 const (
@@ -161,7 +162,7 @@ func (w *workload) abandon() {
 	w.readers.Wait()
 }
 
-func (w *workload) goesOn() bool { return pause(w.ctx, pace) && !w.ending.Load() }
+func (w *workload) goesOn() bool { return clock.Sleep(w.ctx, pace) && !w.ending.Load() }
 
 // send puts the id in a header, which a tombstone has too.
 func (w *workload) send(client *kgo.Client, write history.Write, done func(error)) {
@@ -221,7 +222,7 @@ func (w *workload) produce() {
 // transact aborts every third transaction. After a failure it starts a new producer, as an application would.
 func (w *workload) transact(name string) {
 	number := 0
-	for ended := false; !ended && pause(w.ctx, pace); {
+	for ended := false; !ended && clock.Sleep(w.ctx, pace); {
 		client := w.client(kgo.TransactionalID(name), kgo.TransactionTimeout(20*time.Second))
 		var err error
 		for ; err == nil && !ended; number++ {
@@ -246,7 +247,7 @@ func (w *workload) transaction(client *kgo.Client, name string, number int) erro
 		if err := <-results; err != nil {
 			return err
 		}
-		pause(w.ctx, pace)
+		clock.Sleep(w.ctx, pace)
 	}
 	// Each has a group of its own, so that no later one can hide the loss of its offset.
 	stored := w.Commit(history.Commit{Group: txn.Name, Offset: int64(number), Txn: txn})
@@ -269,7 +270,7 @@ func (w *workload) transaction(client *kgo.Client, name string, number int) erro
 func (w *workload) commit() {
 	admin := kadm.NewClient(w.client(kgo.RequestRetries(0)))
 	defer admin.Close()
-	for n := int64(0); pause(w.ctx, pace) && w.goesOn(); n++ {
+	for n := int64(0); clock.Sleep(w.ctx, pace) && w.goesOn(); n++ {
 		group := fmt.Sprint("plain-", n/4)
 		confirm := w.Commit(history.Commit{Group: group, Offset: n})
 		if admin.CommitAllOffsets(w.ctx, group, kadm.Offsets{coldTopic: {0: {Topic: coldTopic, At: n, LeaderEpoch: -1}}}) == nil {

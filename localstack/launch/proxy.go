@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -149,14 +148,5 @@ func hang(r *http.Request, until <-chan struct{}) {
 	select {
 	case <-until:
 	case <-r.Context().Done():
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"firn/internal/clock"
 )
 
 // forward relays one request, with its Host header, which is signed.
@@ -19,8 +21,8 @@ import (
 // that the proxy uses is taken from the broker.
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, link Link) error {
 	ctx := r.Context()
-	if err := sleep(ctx, link.FirstByte); err != nil {
-		return err
+	if !clock.Sleep(ctx, link.FirstByte) {
+		return ctx.Err()
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.upstream)
 	if err != nil {
@@ -120,7 +122,10 @@ func (p *pacer) wait(n int64) error {
 	}
 	p.sent += n
 	due := time.Duration(float64(p.sent) / float64(p.rate) * float64(time.Second))
-	return sleep(p.ctx, due-time.Since(p.began))
+	if !clock.Sleep(p.ctx, due-time.Since(p.began)) {
+		return p.ctx.Err()
+	}
+	return nil
 }
 
 type pacedWriter struct {

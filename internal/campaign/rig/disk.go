@@ -19,8 +19,8 @@ const (
 	syncTime = 2 * time.Millisecond
 )
 
-// Databases are the folders that Badger and Raft write to by themselves.
-var Databases = []string{"meta", "coordinators"}
+// databases are the folders that Badger and Raft write to by themselves.
+var databases = []string{"meta", "coordinators"}
 
 // disk is the real one, with every change repeated on a shadow that knows what was synced.
 type disk struct {
@@ -54,7 +54,7 @@ func Disk(dir string) vfs.FS {
 func (d *disk) forget(dir string, seed uint64) error {
 	entries, err := d.List(dir)
 	for _, e := range entries {
-		if !slices.Contains(Databases, e.Name) {
+		if !slices.Contains(databases, e.Name) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, e.Name)))
 		}
 	}
@@ -72,7 +72,7 @@ func copyTree(to, from vfs.FS, dir string, durable bool) error {
 	for _, e := range entries {
 		var data []byte
 		switch path := filepath.Join(dir, e.Name); {
-		case err != nil || slices.Contains(Databases, e.Name):
+		case err != nil || slices.Contains(databases, e.Name):
 		case e.IsDir:
 			err = copyTree(to, from, path, durable)
 		default:

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"firn/cmd/firn/internal/layout"
+	"firn/internal/clock"
 )
 
 const (
@@ -110,8 +111,8 @@ func (c *Client) watch(ctx context.Context, step func(*survey) (done bool, _ err
 		case isCode && !code.Retriable, time.Since(lastGood) > troubleTimeout:
 			return err
 		}
-		if err := pause(ctx); err != nil {
-			return err
+		if !clock.Sleep(ctx, pollInterval) {
+			return ctx.Err()
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/internal/clock"
 )
 
 // pollInterval is how often a command that waits looks at the cluster.
@@ -79,18 +81,9 @@ func AwaitHealth(ctx context.Context, target Target, expected int, report func(s
 			last, reason = status, err
 			report("Waiting: " + err.Error())
 		}
-		if pause(ctx) != nil {
+		if !clock.Sleep(ctx, pollInterval) {
 			return last, fmt.Errorf("%w: %w", context.Cause(ctx), reason)
 		}
-	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-time.After(pollInterval):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

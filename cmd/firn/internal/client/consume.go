@@ -132,7 +132,7 @@ func (r *reading) plan(ctx context.Context) (map[int32]stretch, error) {
 		return nil, err
 	}
 	// Times are looked up first, so that no record can lie between their answers and the ends.
-	sinces, untils := r.offsetsAt(ctx, r.Since), r.offsetsAt(ctx, r.Until)
+	sinces, untils := r.offsetsAt(ctx, r.Topic, r.Since), r.offsetsAt(ctx, r.Topic, r.Until)
 	starts := listOffsets(ctx, r.admin.ListStartOffsets, r.Topic)
 	stables := listOffsets(ctx, r.admin.ListCommittedOffsets, r.Topic)
 	ends := listOffsets(ctx, r.admin.ListEndOffsets, r.Topic)
@@ -164,13 +164,14 @@ func (r *reading) plan(ctx context.Context) (map[int32]stretch, error) {
 }
 
 // offsetsAt finds each partition's first record at or after a time, or else its end.
-func (r *reading) offsetsAt(ctx context.Context, at *time.Time) func(int32) kadm.ListedOffset {
+func (c *Client) offsetsAt(ctx context.Context, topic string, at *time.Time) func(int32) kadm.ListedOffset {
 	if at == nil {
 		return func(int32) kadm.ListedOffset { return kadm.ListedOffset{} }
 	}
 	return listOffsets(ctx, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
-		return r.admin.ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), topics...)
-	}, r.Topic)
+		// To the broker, negative times are commands.
+		return c.admin.ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), topics...)
+	}, topic)
 }
 
 // partitions returns the numbers of a topic's partitions, or of only one.

@@ -20,9 +20,7 @@ const (
 	consumerProtocol = "consumer"
 )
 
-var (
-	errHasMembers = errors.New("has members; stop its consumers first, and see `firn group describe` for who they are")
-)
+var errHasMembers = errors.New("has members; stop its consumers first, and see `firn group describe` for who they are")
 
 // A GroupSummary gives a group's name and condition.
 type GroupSummary struct {

@@ -86,10 +86,7 @@ func (c *Client) moves(ctx context.Context, o ResetOptions, topic string, commit
 	starts := listOffsets(ctx, c.admin.ListStartOffsets, topic)
 	targets := func(int32) kadm.ListedOffset { return kadm.ListedOffset{Offset: o.Offset} }
 	if o.Time != nil {
-		targets = listOffsets(ctx, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
-			// To the broker, negative times are commands.
-			return c.admin.ListOffsetsAfterMilli(ctx, max(o.Time.UnixMilli(), 0), topics...)
-		}, topic)
+		targets = c.offsetsAt(ctx, topic, o.Time)
 	}
 	ends := listOffsets(ctx, c.admin.ListEndOffsets, topic)
 	for _, p := range partitions {
