@@ -127,7 +127,7 @@ func FuzzBucketKeysAndClaim(f *testing.F) {
 			requireNumber(t, folders[6][:20], o.Base)
 		}
 
-		b, err := bucket.NewFolder(vfs.NewMem(), "/bucket")
+		b, err := bucket.Open(t.Context(), bucket.Options{URL: "file:///bucket", FS: vfs.NewMem()})
 		require.NoError(t, err)
 		require.NoError(t, b.Put(t.Context(), keys.Claim(self), bucket.Bytes(claim)))
 		s := &Store{Options: Options{Config: &config.Broker{}, Bucket: b}}

@@ -89,7 +89,7 @@ func (n *node) newDisk(bytes int64) {
 }
 
 func (n *node) useBucket(disk *vfs.Mem) {
-	objects, err := bucket.NewFolder(disk, "/bucket")
+	objects, err := bucket.Open(n.t.Context(), bucket.Options{URL: "file:///bucket", FS: disk})
 	require.NoError(n.t, err)
 	n.bucketDisk, n.objects, n.bucket = disk, objects, buckettest.NewFaulty(objects)
 }

@@ -26,11 +26,6 @@ type folder struct {
 	uploads, downloads *pace
 }
 
-// NewFolder returns the bucket in dir, which it creates if need be.
-func NewFolder(fsys vfs.FS, dir string) (Bucket, error) {
-	return openFolder(&folder{fs: fsys, root: filepath.Clean(dir)})
-}
-
 func openFolder(f *folder) (Bucket, error) {
 	if err := vfs.MkdirAll(f.fs, f.root); err != nil {
 		return nil, f.fail("create", "", err)

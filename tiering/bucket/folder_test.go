@@ -18,7 +18,7 @@ import (
 )
 
 func folderOn(t *testing.T, disk vfs.FS) bucket.Bucket {
-	b, err := bucket.NewFolder(disk, "/data/bucket")
+	b, err := bucket.Open(t.Context(), bucket.Options{URL: "file:///data/bucket", FS: disk})
 	require.NoError(t, err)
 	return b
 }

@@ -26,7 +26,7 @@ var (
 )
 
 func newBucket(t testing.TB) bucket.Bucket {
-	b, err := bucket.NewFolder(vfs.NewMem(), "/bucket")
+	b, err := bucket.Open(t.Context(), bucket.Options{URL: "file:///bucket", FS: vfs.NewMem()})
 	require.NoError(t, err)
 	require.NoError(t, point.Claim{Cluster: cluster.ID, Generation: 1}.Write(t.Context(), b))
 	return b
