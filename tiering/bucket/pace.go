@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"firn/internal/clock"
 )
 
 // turnBytes is the most that a transfer moves before the others have their
@@ -38,9 +40,7 @@ func (p *pace) wait(ctx context.Context, n int64, announce func(time.Duration)) 
 		if announce != nil {
 			announce(pause)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, pause) {
 			turn.Cancel()
 			return ctx.Err()
 		}

@@ -26,6 +26,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/internal/config"
 	"firn/internal/peer"
 	"firn/meta"
@@ -150,9 +151,7 @@ func (k *Keeper) makePoint(ctx context.Context, hurried bool) error {
 		if _, partial := errors.AsType[incomplete](err); !partial || last {
 			return err
 		}
-		select {
-		case <-time.After(min(pause, time.Until(deadline))):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, min(pause, time.Until(deadline))) {
 			return ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/internal/peer"
 	"firn/meta"
 	"firn/tiering/keys"
@@ -77,9 +78,7 @@ func callEach[Request, Response any](ctx context.Context, store *meta.Store, tim
 // endIfSilent ends a long call to a node that has stopped answering, so that it holds up no point.
 func endIfSilent(ctx context.Context, end func(), peers *peer.Network, to peer.Target) {
 	for missed := 0; missed < maxMissed; {
-		select {
-		case <-time.After(callTimeout):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, callTimeout) {
 			return
 		}
 		probe, cancel := context.WithTimeout(ctx, callTimeout)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"path"
 	"slices"
 	"sync"
@@ -81,14 +82,10 @@ func (f *findings) add(loss point.Loss) {
 	f.losses[key] = loss
 }
 
-func (f *findings) sorted() (losses []point.Loss) {
-	for _, loss := range f.losses {
-		losses = append(losses, loss)
-	}
-	slices.SortFunc(losses, func(a, b point.Loss) int {
+func (f *findings) sorted() []point.Loss {
+	return slices.SortedFunc(maps.Values(f.losses), func(a, b point.Loss) int {
 		return cmp.Or(slices.Compare(a.Topic[:], b.Topic[:]), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Base, b.Base), cmp.Compare(a.Cause.Error(), b.Cause.Error()))
 	})
-	return losses
 }
 
 func describe(image *meta.Image, losses []point.Loss) (sentences []string) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"firn/internal/clock"
 	"firn/tiering/point"
 )
 
@@ -52,10 +53,7 @@ func (o Options) fence(ctx context.Context, old point.Claim, survivors []int32, 
 	if err == nil && claim.Generation == old.Generation {
 		if err = ours.Write(quick, o.Bucket); err == nil {
 			o.Report(fmt.Sprintf("Fenced the old cluster; waiting %s for its lease to end", wait))
-			select {
-			case <-time.After(wait):
-			case <-ctx.Done():
-			}
+			clock.Sleep(ctx, wait)
 			claim, err = o.newestClaim(ctx)
 		}
 	}
