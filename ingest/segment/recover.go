@@ -178,7 +178,7 @@ func (r *recovery) lacksIndex(s *Segment, c checkpoint) bool {
 	return true
 }
 
-// recover loads one segment and returns its checkpoint, brought up to date.
+// recover loads one segment and returns its checkpoint, which for a sealed one is brought up to date.
 func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoint, error) {
 	file := r.files[s.stem+extLog]
 	c, err := s.readCheckpoint()
