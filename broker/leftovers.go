@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"firn/ingest"
+	"firn/internal/clock"
 	"firn/internal/peer"
 	"firn/meta"
 )
@@ -19,12 +20,7 @@ const (
 // will. A partial restore point, or a recovery with losses, can leave such.
 func (b *Broker) abortLeftovers(ctx context.Context) {
 	first := b.meta.View().Cluster.Floor()
-	for first > 0 {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(leftoverInterval):
-		}
+	for first > 0 && clock.Sleep(ctx, leftoverInterval) {
 		var blocked []*ingest.Partition
 		for _, log := range b.logs.All() {
 			if hot, err := log.Leading(); err == nil {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -130,7 +131,8 @@ func (a *Authorizer) AllowsAny(who Caller, op kmsg.ACLOperation, kind kmsg.ACLRe
 }
 
 func (who Caller) is(principal string) bool {
-	return len(principal) >= len(userType) && principal[:len(userType)] == userType && principal[len(userType):] == who.Name
+	name, isUser := strings.CutPrefix(principal, userType)
+	return isUser && name == who.Name
 }
 
 func (who Caller) matches(acl meta.ACL) bool {

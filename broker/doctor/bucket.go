@@ -85,7 +85,7 @@ func (b bucketExam) try(name, action string, call func() (string, error)) bool {
 
 func (b bucketExam) read(ctx context.Context, key string) bool {
 	return b.try("get", "s3:GetObject", func() (string, error) {
-		took, err := timed(ctx, requests, func(int) error {
+		took, err := timed(ctx, requests, func() error {
 			_, err := bucket.ReadAll(ctx, b.store, key, 0, -1)
 			return err
 		})
@@ -105,7 +105,7 @@ func (b bucketExam) write(ctx context.Context) {
 	small, large, data := prefix+"/small", prefix+"/large", make([]byte, largeBytes)
 	_, _ = rand.Read(data) // it cannot fail
 	wrote := b.try("put", "s3:PutObject", func() (string, error) {
-		took, err := timed(ctx, requests, func(int) error { return b.store.Put(ctx, small, bucket.Bytes(data[:1024])) })
+		took, err := timed(ctx, requests, func() error { return b.store.Put(ctx, small, bucket.Bytes(data[:1024])) })
 		if err != nil {
 			return "", err
 		}

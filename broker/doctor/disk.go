@@ -46,7 +46,7 @@ func (e exam) disk(ctx context.Context) {
 		}
 		defer os.Remove(file.Name())
 		defer file.Close()
-		took, err := timed(ctx, syncs, func(int) error {
+		took, err := timed(ctx, syncs, func() error {
 			_, err := file.Write(make([]byte, syncBytes))
 			return cmp.Or(err, file.Sync())
 		})

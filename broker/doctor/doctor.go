@@ -95,10 +95,10 @@ func tryListener(l config.Listener) (string, error) {
 }
 
 // timed runs work some times, and returns how long each took, shortest first.
-func timed(ctx context.Context, times int, work func(i int) error) (took []time.Duration, _ error) {
-	for i := range times {
+func timed(ctx context.Context, times int, work func() error) (took []time.Duration, _ error) {
+	for range times {
 		began := time.Now()
-		if err := errors.Join(ctx.Err(), work(i)); err != nil {
+		if err := errors.Join(ctx.Err(), work()); err != nil {
 			return nil, err
 		}
 		took = append(took, time.Since(began).Round(10*time.Microsecond))

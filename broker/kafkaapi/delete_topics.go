@@ -23,13 +23,9 @@ func (c *call) deleteTopics(req *kmsg.DeleteTopicsRequest, resp *kmsg.DeleteTopi
 		}
 		return topicRef{name: *t.Topic, id: t.TopicID}
 	}
-	twice, answered := repeated(req.Topics, refOf), map[topicRef]bool{}
-	for _, t := range req.Topics {
+	twice := repeated(req.Topics, refOf)
+	for _, t := range distinct(req.Topics, refOf) {
 		ref := refOf(t)
-		if answered[ref] {
-			continue
-		}
-		answered[ref] = true
 		reply := kmsg.DeleteTopicsResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
 		var err error
 		switch {

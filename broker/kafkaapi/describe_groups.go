@@ -3,10 +3,10 @@ package kafkaapi
 import (
 	"errors"
 
-	"firn/meta/group"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"firn/meta/group"
 )
 
 func (c *call) describeGroups(req *kmsg.DescribeGroupsRequest, resp *kmsg.DescribeGroupsResponse) {

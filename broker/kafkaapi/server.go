@@ -1,5 +1,5 @@
-// Package kafkaapi speaks the Kafka protocol. Each request has a file, in which
-// a handler decodes, calls the domain and encodes. The table in apis.go feeds
+// Package kafkaapi speaks the Kafka protocol. Each request has a handler, which
+// decodes, calls the domain and encodes. The table in apis.go feeds
 // both ApiVersions and dispatch, and errors.go turns errors into Kafka's codes.
 //
 // Invariants:

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"firn/broker/auth"
+	"firn/internal/clock"
 )
 
 // meter returns the caller's allowance, once its earlier bytes are within it. A client
@@ -14,10 +15,7 @@ func (c *call) meter(kind string) auth.Meter {
 		return m
 	}
 	if debt := m.Charge(0, time.Now()); debt > 0 {
-		select {
-		case <-time.After(debt):
-		case <-c.reading.Done():
-		}
+		clock.Sleep(c.reading, debt)
 		c.keepAlive()
 	}
 	return m

@@ -24,7 +24,7 @@ type link struct {
 	*Manager
 	leader meta.Broker
 	stop   context.CancelFunc
-	// sessions hands the current session to whoever asks. Asking is what makes the link dial.
+	// A send on wanted makes the link dial, and sessions then hands the session to whoever asks.
 	wanted   chan struct{}
 	sessions chan *session
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"firn/internal/clock"
 )
 
 const (
@@ -55,9 +57,7 @@ func (s *Survey) totals() Rates {
 func (s *Survey) keepHistory() {
 	for last := s.totals(); ; {
 		slot := time.Now().Truncate(sampleInterval).Add(sampleInterval)
-		select {
-		case <-time.After(time.Until(slot)):
-		case <-s.running.Done():
+		if !clock.Sleep(s.running, time.Until(slot)) {
 			return
 		}
 		now := s.totals()
