@@ -185,9 +185,6 @@ func (s *Store) openAt(label Label, offset int64, saved json.RawMessage) (*Parti
 	active := p.log.Active().Info()
 	p.durable, p.progress = place{active.Base, active.Size, active.End}, progress{end: active.End, synced: active.End, held: active.End}
 	p.epochs, p.unsettled = p.state.Epochs, unsettledOf(p.state.Producers)
-	if p.log.Unsaved() > 0 {
-		p.unsavedSince = time.Now().Add(-checkpointAge) // it has waited before the restart
-	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -115,21 +115,6 @@ func TestAQuietPartitionGetsACheckpointAndGivesUpItsFile(t *testing.T) {
 	})
 }
 
-func TestRecoveredRecordsGetTheirCheckpointSoonAfterTheStart(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		n := start(t, vfs.NewMem())
-		produce(t, n.first(), batchtest.Of("a"))
-		recovered := n.afterPowerCut()
-		require.EqualValues(t, 1, recovered.first().End())
-		time.Sleep(11 * time.Second)
-
-		after := recovered.afterPowerCut()
-		reads := after.failOnce(vfs.OpRead, ".log", nil)
-		require.EqualValues(t, 1, after.first().End())
-		require.Zero(t, reads.Load())
-	})
-}
-
 func TestAStartAfterACleanCloseTouchesNoRecords(t *testing.T) {
 	n := start(t, vfs.NewMem())
 	write(t, n.first(), batchtest.Of("a"))

@@ -178,12 +178,11 @@ func (r *recovery) lacksIndex(s *Segment, c checkpoint) bool {
 	return true
 }
 
-// recover loads one segment and returns its checkpoint, which for a sealed one is brought up to date.
+// recover loads one segment and returns its checkpoint, brought up to date.
 func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoint, error) {
 	file := r.files[s.stem+extLog]
 	c, err := s.readCheckpoint()
-	// A log's first segment goes without a checkpoint for a while, as there is no state before it.
-	vouched, intact := c.Size, err == nil || errors.Is(err, fs.ErrNotExist) && previous.Closing == nil
+	vouched := c.Size
 	switch {
 	case errors.Is(err, envelope.ErrDamaged):
 		r.logger.Warn("rebuilding a checkpoint from its segment", "err", err)
@@ -198,7 +197,7 @@ func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoi
 		return c, &DamageError{s.stem + extLog, fmt.Errorf("it has %d of the %d bytes that were synced", file.Size, vouched)}
 	}
 	if r.lacksIndex(s, c) {
-		s.info.Gaps, intact = c.Gaps, false
+		s.info.Gaps = c.Gaps
 		c = checkpoint{Info: s.info, Opening: c.Opening, Closing: c.Opening}
 	}
 	s.load(c)
@@ -219,9 +218,6 @@ func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoi
 	}
 	if err := r.scan(s, file, vouched); err != nil {
 		return c, err
-	}
-	if last && intact {
-		return c, s.Sync() // a new checkpoint would be most of the time that a start takes
 	}
 	c.Info, c.Closing = s.info, r.log.state.Save()
 	if last {

@@ -44,17 +44,14 @@ func (f meteredFile) ReadAt(p []byte, off int64) (int, error) {
 	return f.File.ReadAt(p, off)
 }
 
-func TestARestartReadsOnlyWhatFollowsTheCheckpoint(t *testing.T) {
+func TestARestartReadsOnlyWhatFollowsTheCheckpointAndOnlyOnce(t *testing.T) {
 	f := open(t, threeSegments(t))
 	f.add(2)
 	killed := f.disk.Clone()
-	for run, tail := range []int{2, 2, 0} {
+	for _, tail := range []int{2, 0} {
 		disk, state := &meter{FS: killed}, &tally{}
 		log, err := tryOpen(disk, state)
 		require.NoError(t, err)
-		if run == 1 {
-			require.NoError(t, log.Checkpoint()())
-		}
 		log.Close()
 		require.Equal(t, tail*len(wide()), disk.bytes)
 		require.Equal(t, &tally{Batches: 11, replayed: tail}, state)
