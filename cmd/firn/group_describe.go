@@ -46,7 +46,8 @@ written. LAG is their difference, so it counts offsets and not records.`,
 
 func printGroup(w io.Writer, group client.GroupDescription) error {
 	table := newTable(w)
-	fmt.Fprintf(table, "Group %s (protocol: %s, state: %s, assignor: %s, lag: %d)\n", group.Name, group.Protocol, group.State, cmp.Or(group.Assignor, "-"), group.Lag)
+	fmt.Fprintf(table, "Group %s (protocol: %s, state: %s, assignor: %s, lag: %d)\n",
+		nameText(group.Name), nameText(group.Protocol), group.State, cmp.Or(nameText(group.Assignor), "-"), group.Lag)
 	if len(group.Partitions) > 0 {
 		fmt.Fprintln(table, "\nTOPIC\tPARTITION\tCOMMITTED\tEND\tLAG\tMEMBER")
 	}
@@ -55,13 +56,13 @@ func printGroup(w io.Writer, group client.GroupDescription) error {
 		if p.Error != "" {
 			end, lag = "?", "?"
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\n", p.Topic, p.Partition, textOf(p.Committed), end, lag, cmp.Or(p.Member, "-"))
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\n", p.Topic, p.Partition, textOf(p.Committed), end, lag, cmp.Or(nameText(p.Member), "-"))
 	}
 	if len(group.Members) > 0 {
 		fmt.Fprintln(table, "\nMEMBER\tINSTANCE\tCLIENT\tHOST")
 	}
 	for _, m := range group.Members {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", m.ID, textOf(m.Instance), m.Client, m.Host)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", nameText(m.ID), nameText(textOf(m.Instance)), nameText(m.Client), m.Host)
 	}
 	return table.Flush()
 }

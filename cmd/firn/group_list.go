@@ -17,6 +17,6 @@ func groupListCommand() *cobra.Command {
 		Args: withUsage(cobra.NoArgs),
 	}
 	return listing(cmd, (*client.Client).ListGroups, "NAME\tPROTOCOL\tSTATE", func(g client.GroupSummary) string {
-		return fmt.Sprintf("%s\t%s\t%s", g.Name, g.Protocol, g.State)
+		return fmt.Sprintf("%s\t%s\t%s", nameText(g.Name), nameText(g.Protocol), g.State)
 	})
 }

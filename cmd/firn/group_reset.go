@@ -84,13 +84,13 @@ func printReset(w io.Writer, reset client.Reset) error {
 	}
 	switch {
 	case reset.Executed && reset.Creates:
-		fmt.Fprintln(table, "\nCreated group", reset.Group)
+		fmt.Fprintln(table, "\nCreated group", nameText(reset.Group))
 	case reset.Executed:
-		fmt.Fprintln(table, "\nReset group", reset.Group)
+		fmt.Fprintln(table, "\nReset group", nameText(reset.Group))
 	case reset.Creates:
-		fmt.Fprintf(table, "\nNothing has changed. Group %s does not exist; add --execute to create it.\n", reset.Group)
+		fmt.Fprintf(table, "\nNothing has changed. Group %s does not exist; add --execute to create it.\n", nameText(reset.Group))
 	default:
-		fmt.Fprintf(table, "\nNothing has changed. Add --execute to reset group %s.\n", reset.Group)
+		fmt.Fprintf(table, "\nNothing has changed. Add --execute to reset group %s.\n", nameText(reset.Group))
 	}
 	return table.Flush()
 }

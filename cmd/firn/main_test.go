@@ -64,6 +64,7 @@ func TestBadArgumentsFailBeforeConnecting(t *testing.T) {
 		"consume t --format {{.Vaule}}":          "can't evaluate field Vaule",
 		"consume t --format %s":                  "names no field",
 		"topic alter t":                          "give --config, --unset or --partitions",
+		"restore --point=":                       "must not be empty",
 		"serve --set colour=blue":                "unknown setting",
 		"cluster status --timeout 5s":            "--timeout needs --wait",
 		"cluster status --wait --timeout 0s":     "must be positive",
@@ -120,6 +121,16 @@ func TestJSONKeepsNullEmptyAndBinaryApart(t *testing.T) {
 	require.Equal(t, `{"partition":1,"offset":2,"timestamp":3,"key":null,"value":"<é>\n","headers":[]}
 {"partition":0,"offset":0,"timestamp":0,"key":"","value":{"base64":"/w=="},"headers":[{"key":{"base64":"/w=="},"value":null}]}
 `, out.String())
+}
+
+func TestWhatClientsChoseCannotDriveTheTerminal(t *testing.T) {
+	var out strings.Builder
+	name := "a\x1b[2J\n"
+	require.NoError(t, printGroup(&out, client.GroupDescription{Partitions: []client.PartitionLag{{Member: name}}, Group: client.Group{
+		GroupSummary: client.GroupSummary{Name: name, Protocol: name}, Assignor: name, Members: []client.Member{{ID: name, Instance: &name, Client: name}},
+	}}))
+	require.NotContains(t, out.String(), "\x1b")
+	require.Equal(t, 7, strings.Count(out.String(), `"a\x1b[2J\n"`))
 }
 
 func TestAClosedPipeIsToldFromOtherFailures(t *testing.T) {

@@ -33,12 +33,13 @@ all nodes. On the others it does nothing. It fences the old cluster, which stops
 	cmd.Flags().BoolVar(&o.Partial, "partial", false, "restore the newest point even if it lacks records or tears transactions")
 	cmd.Flags().BoolVar(&o.AcceptLoss, "accept-loss", false, "go on without the records of missing or damaged objects")
 	cmd.MarkFlagsMutuallyExclusive("point", "partial")
-	return offline(cmd, &o, func(ctx context.Context, o restore.Options) (restore.Plan, error) {
+	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if o.Point == "" && cmd.Flags().Changed("point") {
-			return restore.Plan{}, errors.New("--point must not be empty")
+			return errors.New("--point must not be empty")
 		}
-		return restore.Restore(ctx, o)
-	})
+		return nil
+	}
+	return offline(cmd, &o, restore.Restore)
 }
 
 // offline completes a command that prepares the data folder of a node that is stopped.

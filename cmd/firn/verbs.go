@@ -56,7 +56,7 @@ func deleting(cmd *cobra.Command, kind string, remove func(*client.Client, conte
 				}
 				deleted = append(deleted, name)
 				if !flags.json {
-					fmt.Fprintln(cmd.OutOrStdout(), "Deleted", kind, name)
+					fmt.Fprintln(cmd.OutOrStdout(), "Deleted", kind, nameText(name))
 				}
 			}
 			if flags.json {

@@ -78,8 +78,13 @@ func TestTheCommandsAddAUserAndGrantAndTakeAwayAccess(t *testing.T) {
 		c.fails("hunter-old", "topic list --user ann --password-file - --mechanism "+mechanism+c.overTLS, "wrong user name or password")
 	}
 	c.fails("one\n", "produce shop.orders"+asAnn, "TOPIC_AUTHORIZATION_FAILED")
-	c.fails("", "user list"+asAnn, "not allowed")
-	c.fails("", "acl add ann --operation all --cluster"+asAnn, "not allowed")
+	for command, want := range map[string]string{
+		"user list": "not allowed", "acl add ann --operation all --cluster": "not allowed", "cluster flush": "does not have everything",
+	} {
+		out, err := run(t, "", strings.Fields(command+asAnn)...)
+		require.ErrorContains(t, err, "exit status 4", out)
+		require.Contains(t, out, want)
+	}
 
 	const consumer = " ann --consumer --topic shop.orders --group billing"
 	c.must("", "acl add ann --producer --topic shop. --prefix"+c.asAdmin)

@@ -29,8 +29,8 @@ func (c *Client) Flush(ctx context.Context) error {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		} else if err == nil && len(replies) > 0 {
-			if err = replies[0].Err; err != nil && replies[0].ErrMessage != "" && !errors.Is(err, kerr.RequestTimedOut) {
-				err = errors.New(replies[0].ErrMessage)
+			if err = replies[0].Err; err != nil && replies[0].ErrMessage != "" {
+				err = worded{err, replies[0].ErrMessage}
 			}
 		}
 	}

@@ -111,7 +111,7 @@ const earliestMillis, latestSeconds = 100_000_000_000, 1_000_000_000
 // readJSON lays a line over the record that the flags describe.
 func readJSON(line []byte, r *kgo.Record) (partition *int32, _ error) {
 	in := JSONRecord{Key: r.Key}
-	var present struct{ Value json.RawMessage }
+	var present struct{ Value, Offset json.RawMessage } // a line with an offset is a copy of a record
 	err := decodeStrictly(line, &in)
 	switch {
 	case !utf8.Valid(line):
@@ -121,7 +121,7 @@ func readJSON(line []byte, r *kgo.Record) (partition *int32, _ error) {
 		fallthrough
 	case err != nil:
 		return nil, fmt.Errorf(`%w; give one record a line, such as {"key": "k", "value": "v"}, or leave out --json to write each line as it is`, err)
-	case in.Timestamp != nil && *in.Timestamp >= latestSeconds && *in.Timestamp < earliestMillis:
+	case present.Offset == nil && in.Timestamp != nil && *in.Timestamp >= latestSeconds && *in.Timestamp < earliestMillis:
 		return nil, fmt.Errorf("the timestamp %d looks like seconds; give milliseconds", *in.Timestamp)
 	case in.Timestamp != nil:
 		r.Timestamp = time.UnixMilli(*in.Timestamp)

@@ -93,9 +93,9 @@ func accessError(action string, err error, message string) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.ClusterAuthorizationFailed):
-		return fmt.Errorf("%s: not allowed; reading needs Describe on the cluster, and changing needs Alter", action)
+		err = worded{err, "not allowed; reading needs Describe on the cluster, and changing needs Alter"}
 	case message != "":
-		return fmt.Errorf("%s: %s", action, message)
+		err = worded{err, message}
 	}
 	return fmt.Errorf("%s: %w", action, err)
 }
