@@ -92,9 +92,13 @@ func (b bucketExam) read(ctx context.Context, key string) bool {
 		if err != nil {
 			return "", err
 		}
-		// Without the right to list, S3 calls a missing key forbidden.
-		if _, err := bucket.ReadAll(ctx, b.store, folder+"absent", 0, -1); !errors.Is(err, bucket.ErrNotFound) {
+		switch _, err := bucket.ReadAll(ctx, b.store, folder+"absent", 0, -1); {
+		case err == nil:
+			return "", errors.New("the store answers for a key that was never written")
+		case errors.Is(err, bucket.ErrRefused): // without the right to list, S3 calls a missing key forbidden
 			return "", fmt.Errorf("a missing key is not reported as missing, which needs s3:ListBucket: %w", err)
+		case !errors.Is(err, bucket.ErrNotFound):
+			return "", err
 		}
 		return spread(took), nil
 	})
