@@ -50,7 +50,7 @@ func (s *Store) Export(w io.Writer, snapshot bool) (ExportHeader, error) {
 		if snapshot {
 			return writeKeys(lines, txn.Txn, prefixLocal)
 		}
-		return visitOutbox(txn.Txn, func(line []byte) error { return lines.Encode(json.RawMessage(line)) })
+		return visitOutbox(txn.Txn, v, func(line []byte) error { return lines.Encode(json.RawMessage(line)) })
 	})
 }
 
@@ -83,8 +83,9 @@ func export(w io.Writer, v *View, edits func(*json.Encoder) error) (ExportHeader
 	return header, zipped.Close()
 }
 
-func visitOutbox(txn *badger.Txn, visit func(line []byte) error) error {
-	for pair, err := range kv.Scan(txn, prefixOutbox, "") {
+// visitOutbox begins after what is published, since Badger would step over each key that was deleted.
+func visitOutbox(txn *badger.Txn, v *View, visit func(line []byte) error) error {
+	for pair, err := range kv.Scan(txn, prefixOutbox, outboxPrefix(Position{Index: v.Published.Index + 1})) {
 		if err == nil {
 			err = visit(pair.Value)
 		}
@@ -102,7 +103,7 @@ func (s *Store) Pin() (v *View, unpublished Change, _ error) {
 		return nil, nil, err
 	}
 	defer txn.close()
-	err = visitOutbox(txn.Txn, func(line []byte) error {
+	err = visitOutbox(txn.Txn, v, func(line []byte) error {
 		unpublished = append(unpublished, Edit{})
 		return json.Unmarshal(line, &unpublished[len(unpublished)-1])
 	})

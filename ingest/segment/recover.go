@@ -55,6 +55,8 @@ type recovery struct {
 	log    *Log
 	files  map[string]vfs.Info
 	logger *slog.Logger
+	// dirSynced says that a new checkpoint has synced the folder.
+	dirSynced bool
 }
 
 func (r *recovery) run(live []name) error {
@@ -82,7 +84,10 @@ func (r *recovery) run(live []name) error {
 	}
 	// A process that was killed may have left names that a power cut could still
 	// take, such as that of a rewritten segment whose originals are about to go.
-	if err := r.log.fs.SyncDir(r.log.dir); err != nil || len(leftovers) == 0 {
+	if !r.dirSynced {
+		err = r.log.fs.SyncDir(r.log.dir)
+	}
+	if err != nil || len(leftovers) == 0 {
 		return err
 	}
 	// Only a log that proved whole loses files. A new checkpoint may have used up a temporary one.
@@ -221,6 +226,7 @@ func (r *recovery) recover(s *Segment, previous checkpoint, last bool) (checkpoi
 	}
 	c.Info, c.Closing = s.info, r.log.state.Save()
 	if last {
+		r.dirSynced = s.saved < c.Size
 		return c, s.save(c.Info, c.Closing)
 	}
 	return c, s.seal(c.Closing)
