@@ -120,7 +120,7 @@ func (b *bench) warm(ctx context.Context, br *broker, scenarios []hotScenario) e
 	progress("warming %s up", br.name)
 	began, length := time.Now(), b.warmUp
 	if len(scenarios) > 0 && scenarios[0].replicated {
-		length *= 3 // each node compiles for itself, on the same cores
+		length *= 2 // each node compiles for itself, on the same cores
 	}
 	for i := 0; i < len(scenarios) || br.name == kafka && time.Since(began) < length; i++ {
 		s := scenarios[i%len(scenarios)]

@@ -36,7 +36,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	o := options{size: 192 << 20, coldSize: 2 << 30, moveSize: 5 << 30, readySize: 10 << 30}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
-	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario on each broker")
+	flags.IntVar(&o.runs, "runs", 5, "runs of each scenario on each broker")
 	flags.Var(&o.size, "size", "`bytes` of values in each run")
 	flags.Var(&o.coldSize, "cold-size", "`bytes` of values in the cold replay")
 	flags.Var(&o.moveSize, "move-size", "`bytes` of values in the bucket when a partition moves")
@@ -45,8 +45,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.offsets, "offsets", 1_000_000, "how many offsets the offsets scenario stores")
 	flags.IntVar(&o.segments, "segments", 100_000, "how many segments the restore scenario puts in the bucket")
 	flags.DurationVar(&o.duration, "duration", time.Second, "the length of each run of commits or txns, a fifth of one of latency, and a tenth of the siege's")
-	flags.DurationVar(&o.warmUp, "warmup", 45*time.Second, "how long to warm Kafka's JVM up; half as long for commits and txns, and three times for a cluster")
-	flags.DurationVar(&o.timeout, "timeout", 2*time.Hour, "give up after this long")
+	flags.DurationVar(&o.warmUp, "warmup", 90*time.Second, "how long to warm Kafka's JVM up; half as long for commits and txns, and twice for a cluster")
+	flags.DurationVar(&o.timeout, "timeout", 3*time.Hour, "give up after this long")
 	scenarios := flags.String("scenarios", "", "run only the scenarios that match this `regexp`: "+strings.Join(scenarioNames(), " "))
 	only := flags.String("only", "", "measure just one `broker`: firn or kafka")
 	flags.Func("set", "a `key=value` setting for Firn; may be repeated", func(setting string) error {
