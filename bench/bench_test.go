@@ -49,6 +49,7 @@ func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
 	r.add(row{"1x1m-nosync", produceRate}, kafka, 600_000)
 	r.add(row{"1x1m-sync", produceCPU}, firn, 2)
 	r.add(row{floorScenario, produceCPU}, firn, 1)
+	r.add(row{floorScenario, produceCPU}, firn, 4)
 	r.add(row{"1x1m-sync", consumeRate}, firn, 700_000)
 	r.add(row{"1x1m-nosync", consumeRate}, kafka, 600_000)
 	r.add(row{"1x1m-sync", consumeCPU}, firn, 2)

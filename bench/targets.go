@@ -52,7 +52,10 @@ func targets(r *results, partitions int) []target {
 	}
 	wide := hotScenario{shape: wideShape(), sync: true}.name()
 	judge(wide, produceRate, atLeast, 3*theirs(wide, produceRate))
-	judge(hotScenario{shape: bulkShape(), sync: true}.name(), produceCPU, atMost, 1.25*ours(floorScenario, produceCPU))
+	// Noise only ever raises a floor, which would flatter Firn.
+	if floor := r.of(row{floorScenario, produceCPU}, firn); len(floor) > 0 {
+		judge(hotScenario{shape: bulkShape(), sync: true}.name(), produceCPU, atMost, 1.25*slices.Min(floor))
+	}
 	for _, s := range hotShapes() {
 		name := hotScenario{shape: s, sync: true}.name()
 		judge(name, consumeRate, atLeast, theirs(hotScenario{shape: s}.name(), consumeRate))
