@@ -97,11 +97,11 @@ func (f *fetch) read() (ready bool) {
 	room := f.quota.Cap(int64(min(f.req.MaxBytes, f.Config.FetchMaxBytes)))
 	var total int64
 	var spans int
-	var cutShort, full bool
+	var cutShort bool
 	for i, p := range f.session.partitions {
 		want := batch.Want{From: p.FetchOffset, MaxBytes: min(int64(p.PartitionMaxBytes), room-total), AtLeastOne: total == 0}
 		want.Committed = f.req.IsolationLevel == readCommitted
-		if full {
+		if spans == maxFetchSpans {
 			want.MaxBytes = 0
 		}
 		stale := f.results[i].Records
@@ -110,8 +110,6 @@ func (f *fetch) read() (ready bool) {
 		if result.Records.Len > 0 {
 			total, spans = total+result.Records.Len, spans+1
 		}
-		// Kafka spends the last of the room on a part of a batch, so no later partition is owed a search for a smaller one.
-		full = full || spans == maxFetchSpans || result.More && result.Records.Len == 0 && want.MaxBytes < int64(p.PartitionMaxBytes)
 		// A bucket that is down waits its turn, or the client would ask again in a tight loop.
 		ready = ready || result.diverging != nil || result.nearer != nil || result.err != nil && !errors.Is(result.err, tiering.ErrCold)
 		cutShort = cutShort || result.More

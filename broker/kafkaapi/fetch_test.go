@@ -76,6 +76,21 @@ func TestOnlyTheFirstBatchMayExceedTheLimits(t *testing.T) {
 	})
 }
 
+func TestABatchThatDoesNotFitLeavesItsRoomToLaterPartitions(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *client) {
+		topic := c.topic(3)
+		for p, value := range []string{"a", strings.Repeat("x", 1000), "c"} {
+			c.write(topic, int32(p), batchtest.Of(value))
+		}
+		req := fetchRequest(12, topic, 0, 0, 0)
+		req.MaxBytes = 500
+		partitions := c.fetch(req)
+		require.Equal(t, []string{"a"}, valuesOf(t, partitions[0]))
+		require.Empty(t, partitions[1].RecordBatches)
+		require.Equal(t, []string{"c"}, valuesOf(t, partitions[2]))
+	})
+}
+
 func TestALongPollWaitsForMinBytes(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *client) {
 		topic, producer, large := c.topic(1), c.another(), strings.Repeat("x", 1000)

@@ -66,6 +66,8 @@ func (r Run) Cut(want Want) (pos, size int64, more bool, err error) {
 	limit := pos + want.MaxBytes
 	if want.AtLeastOne {
 		limit = max(limit, pos+first.Size())
+	} else if first.Size() > want.MaxBytes { // as in most partitions of a reply that is nearly full
+		return pos, 0, first.EndOffset() <= want.Until, nil
 	}
 	if limit >= r.Size && want.Until >= r.EndOffset {
 		return pos, r.Size - pos, want.Until > r.EndOffset, nil
