@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -57,12 +58,14 @@ func (c *lockedCLI) must(stdin, args string) string {
 	return out
 }
 
-func (c *lockedCLI) fails(stdin, args, want string) {
+func (c *lockedCLI) fails(stdin, args, want string) (exitCode int) {
 	c.t.Helper()
 	out, err := run(c.t, stdin, strings.Fields(args)...)
-	require.Error(c.t, err, "%s\n%s", args, out)
+	var exit *exec.ExitError
+	require.ErrorAs(c.t, err, &exit, "%s\n%s", args, out)
 	require.Contains(c.t, out, want, args)
 	require.NotContains(c.t, out, "hunter")
+	return exit.ExitCode()
 }
 
 func TestTheCommandsAddAUserAndGrantAndTakeAwayAccess(t *testing.T) {
@@ -78,13 +81,9 @@ func TestTheCommandsAddAUserAndGrantAndTakeAwayAccess(t *testing.T) {
 		c.fails("hunter-old", "topic list --user ann --password-file - --mechanism "+mechanism+c.overTLS, "wrong user name or password")
 	}
 	c.fails("one\n", "produce shop.orders"+asAnn, "TOPIC_AUTHORIZATION_FAILED")
-	for command, want := range map[string]string{
-		"user list": "not allowed", "acl add ann --operation all --cluster": "not allowed", "cluster flush": "does not have everything",
-	} {
-		out, err := run(t, "", strings.Fields(command+asAnn)...)
-		require.ErrorContains(t, err, "exit status 4", out)
-		require.Contains(t, out, want)
-	}
+	require.Equal(t, 4, c.fails("", "user list"+asAnn, "not allowed"))
+	require.Equal(t, 4, c.fails("", "acl add ann --operation all --cluster"+asAnn, "not allowed"))
+	require.Equal(t, 4, c.fails("", "cluster flush"+asAnn, "does not have everything"))
 
 	const consumer = " ann --consumer --topic shop.orders --group billing"
 	c.must("", "acl add ann --producer --topic shop. --prefix"+c.asAdmin)
