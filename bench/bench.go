@@ -138,7 +138,7 @@ type cost struct {
 // timed runs work against a broker. With -profiles and a label, it saves
 // Firn's CPU profile under that label; in a cluster, that of the first node.
 func (b *bench) timed(ctx context.Context, br *broker, label string, work func() error) (cost, error) {
-	if err := settle(); err != nil {
+	if err := prepareMachine(); err != nil {
 		return cost{}, err
 	}
 
@@ -158,10 +158,10 @@ func (b *bench) timed(ctx context.Context, br *broker, label string, work func()
 	return c, err
 }
 
-// settle gives each run the same start. It writes back what earlier work has left, and uses a stretch of
+// prepareMachine gives each run the same start. It writes back what earlier work has left, and uses a stretch of
 // memory for the page cache to take next: a hypervisor that reclaims its guest's free memory makes
 // the first use of it so slow that the luck of a run would outweigh its broker.
-func settle() error {
+func prepareMachine() error {
 	syscall.Sync()
 	memory, err := syscall.Mmap(-1, 0, 1<<30, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
 	if err != nil {

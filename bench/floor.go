@@ -28,7 +28,7 @@ func (b *bench) measureProduceFloor() error {
 	size := int64(b.size) / valueBytes * recordBytes / floorSyncBytes * floorSyncBytes
 	for range b.runs {
 		err := b.withFile(func(file vfs.File) error {
-			if err := settle(); err != nil {
+			if err := prepareMachine(); err != nil {
 				return err
 			}
 			cpu, err := overLoopback(func(conn net.Conn) error { return store(conn, file, size) }, func(conn net.Conn) error {
@@ -47,8 +47,7 @@ func (b *bench) measureProduceFloor() error {
 	return nil
 }
 
-// sendfileFloor sends the very files that Firn serves a topic from. What that
-// costs depends on the size of the writes that put them in the page cache.
+// sendfileFloor sends the very files that Firn serves a topic from.
 func (t *topic) sendfileFloor() (c cost, err error) {
 	paths, err := filepath.Glob(filepath.Join(t.broker.dataDir, t.name+"-*", "*.log"))
 	if err != nil {

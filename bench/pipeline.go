@@ -27,7 +27,7 @@ const pipelineConnections = 16
 // barePipeline is the floor of a replay: parallel GETs into files, which go to a socket
 // in order. The other end decodes and checks the records as a consumer does.
 func (h *history) barePipeline(ctx context.Context, dir string) (time.Duration, error) {
-	if err := settle(); err != nil {
+	if err := prepareMachine(); err != nil {
 		return 0, err
 	}
 	began := time.Now()
